@@ -1,0 +1,65 @@
+"""The planted networks that the benchmarks run on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import dmlsbm
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Equal groups in shuffled order; `degree` is the mean in each layer.
+
+    Uniform blocks have entries U(0,1)^power. Level blocks (`power=None`) give every group the
+    same degree in every layer, so degrees give nothing away. Hubs have activity 1 + Pareto(1.5).
+    """
+
+    n: int
+    layers: int
+    k: int
+    degree: float
+    power: float | None = 2
+    hubs: bool = False
+    directed: bool = False
+
+    def connectivity(self, rng):
+        shape = (self.layers, self.k, self.k)
+        if self.power is None:
+            partners = np.array([rng.permutation(np.eye(self.k)) for _ in range(self.layers)])
+            blocks = 0.5 + 0.5 * self.k * (partners + partners.mT) / 2
+        else:
+            blocks = rng.random(shape) ** self.power
+            if not self.directed:
+                blocks = np.triu(blocks) + np.triu(blocks, 1).mT
+        return np.minimum(
+            blocks / blocks.mean(axis=(1, 2), keepdims=True) * self.degree / self.n, 1
+        )
+
+    def draw(self, seed=0, lazy=None):
+        """The network and the planted labels."""
+        rng = np.random.default_rng(seed)
+        return dmlsbm.simulate(
+            np.bincount(np.arange(self.n) % self.k),
+            self.connectivity(rng),
+            activity=1 + rng.pareto(1.5, self.n) if self.hubs else None,
+            directed=self.directed,
+            lazy=lazy,
+            random_state=rng,
+        )
+
+    def draw_layers(self, seed=0):
+        """The same as a list of float32 SciPy matrices."""
+        network, truth = self.draw(seed, lazy=False)
+        return [network.layer(layer) for layer in range(self.layers)], truth
+
+
+WORKLOADS = {
+    "brain": Workload(7_836, 10, 8, 300, power=1),
+    "many": Workload(100_000, 100, 4, 3),
+    "mid": Workload(200_000, 16, 8, 12),
+    "level": Workload(200_000, 16, 8, 12, power=None),
+    "faint": Workload(200_000, 64, 6, 2, power=1),
+    "hubs": Workload(200_000, 16, 8, 12, hubs=True),
+    "million": Workload(1_000_000, 16, 8, 12),
+}

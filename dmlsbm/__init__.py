@@ -1,0 +1,35 @@
+"""Communities shared by the layers of a multilayer network."""
+
+from importlib import import_module
+from typing import Any
+
+from dmlsbm._version import __version__
+
+# Names load on first use, so that `import dmlsbm` and `dmlsbm --help` are instant.
+_HOMES = {
+    "DmlsbmError": "errors",
+    "InputError": "errors",
+    "ResourceError": "errors",
+    "StoreError": "errors",
+    "Network": "network",
+    "read": "network",
+    "simulate": "network",
+    "MultilayerSBM": "estimators.multilayer",
+    "misclustering": "algorithms.labels",
+    "randomized_eigh": "estimators.matrices",
+    "spectrum": "estimators.matrices",
+    "squares_operator": "estimators.matrices",
+    "sum_of_squares": "estimators.matrices",
+}
+
+__all__ = ["__version__", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dmlsbm' has no attribute {name!r}")
+    return getattr(import_module(f"dmlsbm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""The statistics, written against blocks and blind to files and schedulers."""

@@ -1,0 +1,1 @@
+"""Blocks: the form in which every network is held."""

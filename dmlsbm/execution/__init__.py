@@ -1,0 +1,1 @@
+"""One map-reduce over blocks, on threads or on a Dask cluster."""

@@ -1,0 +1,118 @@
+"""Tasks on a Dask cluster."""
+
+import logging
+import uuid
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.config
+import distributed
+from distributed.system import MEMORY_LIMIT
+
+from dmlsbm._version import __version__
+from dmlsbm.errors import ResourceError
+from dmlsbm.execution.executor import Handle, Worker
+
+logger = logging.getLogger(__name__)
+
+
+def active_cluster() -> "Cluster | None":
+    try:
+        return Cluster(distributed.default_client())
+    except ValueError:
+        return None
+
+
+def _identity(value: Any) -> Any:
+    return value
+
+
+class Cluster:
+    """An `Executor` whose every result can be recomputed, so a dead worker costs only time."""
+
+    is_cluster = True
+
+    def __init__(self, client: distributed.Client) -> None:
+        self.client = client
+        self._live: dict[str, dict[str, Any]] = {}
+
+    def workers(self) -> list[Worker]:
+        while not (live := self.client.scheduler_info(n_workers=-1)["workers"]):
+            self._wait_for_a_worker()
+        if newcomers := [address for address in live if address not in self._live]:
+            self._check_versions(newcomers)
+        # Newcomers go last, so that most blocks stay with the worker that has them cached.
+        order = [address for address in self._live if address in live] + sorted(newcomers)
+        self._live = {address: live[address] for address in order}
+        return [Worker(address, live[address]["nthreads"]) for address in order]
+
+    def memory_limit(self) -> int:
+        self.workers()
+        return min(worker["memory_limit"] or MEMORY_LIMIT for worker in self._live.values())
+
+    def map(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        calls: Sequence[tuple[Any, ...]],
+        places: Sequence[int] | None = None,
+    ) -> list[Handle]:
+        addresses = list(self._live) or [worker.address for worker in self.workers()]
+        with warnings.catch_warnings():
+            # Dask advises scattering, but scattered data would die with its worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return [
+                self.client.submit(
+                    function,
+                    *call,
+                    key=f"{name}-{uuid.uuid4().hex}",
+                    workers=[addresses[place % len(addresses)]],
+                    allow_other_workers=True,
+                )
+                for place, call in zip(places or range(len(calls)), calls, strict=True)
+            ]
+
+    def put(self, value: Any, place: int = 0) -> Handle:
+        return self.map("send", _identity, [(value,)], [place])[0]
+
+    def gather(self, handles: Sequence[Handle]) -> list[Any]:
+        try:
+            return self.client.gather(list(handles))
+        except distributed.KilledWorker as error:
+            raise ResourceError(
+                f"Workers keep dying while running {error.task}, most likely for lack of "
+                "memory. Give each worker more, and look at the workers' logs."
+            ) from error
+
+    def broadcast(self, function: Callable[..., None], *args: Any) -> None:
+        if self.client.status == "running":
+            self.client.run(function, *args, on_error="ignore")
+
+    def _wait_for_a_worker(self) -> None:
+        patience = dask.config.get("dmlsbm.worker-timeout", "1h")
+        logger.info("Waiting up to %s for a worker", patience)
+        try:
+            self.client.wait_for_workers(1, timeout=patience)
+        except TimeoutError as error:
+            raise ResourceError(
+                f"No worker joined the cluster within {patience}. Start some, or wait longer by "
+                "setting DASK_DMLSBM__WORKER_TIMEOUT."
+            ) from error
+
+    def _check_versions(self, addresses: list[str]) -> None:
+        def installed() -> str:  # nested, so that it travels by value to workers without dmlsbm
+            import importlib
+
+            try:
+                return f"dmlsbm {importlib.import_module('dmlsbm').__version__}"
+            except ImportError:
+                return "no dmlsbm"
+
+        found = self.client.run(installed, workers=addresses, on_error="ignore")
+        for address, version in found.items():
+            if version != f"dmlsbm {__version__}":
+                raise ResourceError(
+                    f"Worker {address} has {version}, but this process has dmlsbm {__version__}. "
+                    "Install the same version on every worker."
+                )

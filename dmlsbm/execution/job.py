@@ -1,0 +1,144 @@
+"""Passes over a network's blocks: blocks stay put, and each worker gets one task a pass."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import chain, pairwise
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from dmlsbm.blocks.contents import Blocks, BlockSource
+from dmlsbm.execution import cache, progress
+from dmlsbm.execution.executor import Executor, Handle, current_executor
+from dmlsbm.execution.threads import thread_map
+from dmlsbm.kernels.layout import Block
+
+Result = TypeVar("Result")
+Transform = Callable[[Block], Block]
+
+
+def split_evenly(costs: np.ndarray, capacities: Sequence[int]) -> list[range]:
+    """Consecutive runs of items, one a capacity, with costs in proportion to the capacities."""
+    middles = np.cumsum(costs) - costs / 2
+    goals = np.cumsum(capacities) * (costs.sum() / sum(capacities))
+    return [range(*ends) for ends in pairwise([0, *np.searchsorted(middles, goals).tolist()])]
+
+
+@dataclass
+class Share:
+    """One worker's blocks in one pass, dealt out to its threads."""
+
+    job: str
+    runs: list[range]  # block numbers, a run a thread; fixed, so that sums repeat exactly
+    transform: Transform | None
+    cache_bytes: int
+    sources: Sequence[BlockSource] = ()
+
+    def on_threads(self, work: Callable[[Iterator[Block]], Result]) -> list[Result]:
+        """Call `work` on each thread with that thread's blocks."""
+        return thread_map(lambda run: work(map(self._block, run)), self.runs, len(self.runs))
+
+    def _block(self, number: int) -> Block:
+        source = self.sources[number - self.runs[0].start]
+        if isinstance(source, Block) and self.transform is None:
+            return source
+        load = partial(load_block, source, self.transform)
+        return cache.CACHE.fetch(self.job, number, load, self.cache_bytes)
+
+
+def load_block(source: BlockSource, transform: Transform | None = None) -> Block:
+    block = source if isinstance(source, Block) else source()
+    return transform(block) if transform else block
+
+
+class Job:
+    """A network's blocks, ready for passes. Use it in a `with`, which frees the workers' caches.
+
+    `cache_bytes` caps what each worker keeps of blocks that it had to load or transform.
+    """
+
+    def __init__(
+        self, blocks: Blocks, *, cache_bytes: int = 0, executor: Executor | None = None
+    ) -> None:
+        self.blocks = blocks
+        self.executor = executor or current_executor()
+        self.cache_bytes = cache_bytes
+        self.max_threads: int | None = None
+        self.passes = 0
+        self._name = uuid.uuid4().hex
+        self._transform: Transform | None = None
+        self._costs = blocks.entries + np.diff(blocks.bounds).astype(float)
+        self._sent: dict[int, Handle] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._forget()
+
+    def view(self, transform: Transform | None) -> None:
+        """From now on, passes see `transform` of each block."""
+        if transform != self._transform:
+            self._forget()
+            self._name, self._transform = uuid.uuid4().hex, transform
+
+    def run(self, name: str, task: Callable[..., Any], *args: Any) -> list[Handle]:
+        """One pass: `task(share, *args)` on each worker. The results stay there, in node order."""
+        threads = [min(w.threads, self.max_threads or w.threads) for w in self.executor.workers()]
+        runs = iter(split_evenly(self._costs, [1] * sum(threads)))
+        calls, places = [], []
+        for place, count in enumerate(threads):
+            own = [run for run in (next(runs) for _ in range(count)) if run]
+            if own:
+                share = Share(self._name, own, self._transform, self.cache_bytes)
+                sources = [self._source(number, place) for number in chain(*own)]
+                calls.append((task, share, sources, *args))
+                places.append(place)
+        handles = self.executor.map(name, _run_share, calls, places)
+        self.passes += 1
+        progress.advance()
+        return handles
+
+    def map(self, name: str, function: Callable[..., Result], *args: Any) -> list[Result]:
+        """`function(block, *args)` for each block, brought to this process in node order."""
+        shares = self.executor.gather(self.run(name, _map_share, function, *args))
+        return list(chain(*shares))
+
+    def sum(self, name: str, function: Callable[..., Result], *args: Any) -> Result:
+        """The sum of `function(block, *args)` over the blocks, added up on the workers."""
+        return _total(self.executor.gather(self.run(name, _sum_share, function, *args)))
+
+    def _source(self, number: int, place: int) -> Handle:
+        source = self.blocks.sources[number]
+        if not isinstance(source, Block):
+            return source
+        if number not in self._sent:
+            self._sent[number] = self.executor.put(source, place)
+        return self._sent[number]
+
+    def _forget(self) -> None:
+        if self.cache_bytes and self.passes:
+            self.executor.broadcast(cache.forget, self._name)
+
+
+def _run_share(
+    task: Callable[..., Result], share: Share, sources: list[BlockSource], *args: Any
+) -> Result:
+    # Sources travel beside the share, since Dask finds futures only in plain containers.
+    share.sources = sources
+    cache.CACHE.forget(share.job, keep=range(share.runs[0].start, share.runs[-1].stop))
+    return task(share, *args)
+
+
+def _map_share(share: Share, function: Callable[..., Result], *args: Any) -> list[Result]:
+    return list(chain(*share.on_threads(lambda run: [function(block, *args) for block in run])))
+
+
+def _sum_share(share: Share, function: Callable[..., Result], *args: Any) -> Result:
+    return _total(share.on_threads(lambda run: _total(function(block, *args) for block in run)))
+
+
+def _total(terms: Any) -> Any:
+    return reduce(lambda left, right: left + right, terms)

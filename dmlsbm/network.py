@@ -1,0 +1,195 @@
+"""`Network`: the public face of a multilayer network, however it is held."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dmlsbm.blocks import convert
+from dmlsbm.blocks.contents import Blocks, Contents
+from dmlsbm.errors import InputError
+from dmlsbm.execution import progress
+from dmlsbm.execution.executor import Threads
+from dmlsbm.execution.job import Job
+from dmlsbm.kernels.layout import Block
+from dmlsbm.sources import matrices, simulator
+
+if TYPE_CHECKING:
+    import dask.array
+
+_SURELY_FITS = 2**25  # entries
+_BYTES_TO_HOLD_AN_ENTRY = 32  # four times what it takes, leaving room to work
+
+
+class Network:
+    """Layers of ties over one set of nodes.
+
+    Make one with `dmlsbm.read`, `dmlsbm.simulate` or one of the `from_` methods.
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
+
+    @classmethod
+    def from_layers(
+        cls,
+        layers: Any,
+        nodes: Iterable[Any] | None = None,
+        names: Iterable[Any] | None = None,
+        directed: bool = False,
+    ) -> "Network":
+        """A network from adjacency matrices.
+
+        `layers` is a list or dict of SciPy, `sparse`, NumPy or Dask matrices, or one L x n x n
+        array. `nodes` and `names` name the nodes and the layers. Self-loops are dropped.
+
+        >>> Network.from_layers([[[0, 1], [1, 0]]], nodes=["a", "b"])
+        <Network: 2 nodes, 1 layers, 1 edges>
+        """
+        with progress.stage("checking layers"):
+            return cls(matrices.from_matrices(layers, nodes, names, directed))
+
+    @property
+    def n_nodes(self) -> int:
+        return self.contents.blocks.n_nodes
+
+    @property
+    def n_layers(self) -> int:
+        return self.contents.blocks.n_layers
+
+    @property
+    def n_edges(self) -> int:
+        """The ties in all layers. An undirected tie counts once a layer."""
+        return int(self.layer_edges.sum())
+
+    @property
+    def directed(self) -> bool:
+        return self.contents.blocks.directed
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """The nodes' names, in the order of rows and of labels."""
+        return self.contents.node_names()
+
+    @property
+    def layer_names(self) -> list[Any]:
+        return list(self.contents.layer_names)
+
+    @property
+    def notes(self) -> Mapping[str, Any]:
+        """What was done to the input, such as rows merged and loops dropped."""
+        return self.contents.notes
+
+    @cached_property
+    def layer_edges(self) -> np.ndarray:
+        """The number of ties in each layer."""
+        known = self.contents.layer_edges
+        return self._count_edges() if known is None else known
+
+    def _glance(self) -> Job:
+        """A job for one light pass, which is not worth sending blocks to a cluster for."""
+        blocks = self.contents.blocks
+        return Job(blocks, executor=Threads() if blocks.held else None)
+
+    def _count_edges(self) -> np.ndarray:
+        blocks = self.contents.blocks
+        with self._glance() as job:
+            entries = job.sum("count-edges", convert.channel_entries, blocks.n_channels)
+        return entries.reshape(self.n_layers, -1).sum(axis=1) // 2
+
+    def layer_index(self, layer: Any) -> int:
+        """The position of a layer. An integer is a position; anything else is a name."""
+        if isinstance(layer, int | np.integer):
+            if -self.n_layers <= layer < self.n_layers:
+                return int(layer) % self.n_layers
+        elif layer in self.contents.layer_names:
+            return self.layer_names.index(layer)
+        shown = ", ".join(map(repr, self.layer_names[:8])) + ", ..." * (self.n_layers > 8)
+        raise InputError(
+            f"There is no layer {layer!r}. Give a position below {self.n_layers} or a name: {shown}."
+        )
+
+    def layer(self, layer: Any) -> sp.csr_array:
+        """One layer's adjacency matrix, by position or name."""
+        blocks = self.contents.blocks
+        channel = self.layer_index(layer) * blocks.channels_per_layer
+        with self._glance() as job:
+            pieces = job.map("read-layer", convert.channel_matrix, channel, self.n_nodes)
+        return sp.vstack(pieces, format="csr")
+
+    def load(self) -> "Network":
+        """The same network with all its blocks in this process's memory."""
+        blocks = self.contents.blocks
+        with progress.stage("loading blocks"), self._glance() as job:
+            loaded = Blocks.in_memory(job.map("load", _itself), blocks.n_layers, blocks.directed)
+        network = Network(replace(self.contents, blocks=loaded))
+        return Network(replace(network.contents, layer_edges=network._count_edges()))
+
+    def to_dask(self) -> "dask.array.Array":
+        """The layers as a lazy L x n x n Dask array of `sparse` chunks."""
+        from dmlsbm.algorithms.explicit import layers_array
+
+        return layers_array(self.contents.blocks)
+
+    def __repr__(self) -> str:
+        known = self.contents.layer_edges is not None or "layer_edges" in vars(self)
+        guess = self.contents.blocks.entries.sum() // 2
+        edges = f"{self.n_edges:,}" if known else f"about {guess:,}"
+        kind = " directed" * self.directed
+        return f"<Network: {self.n_nodes:,} nodes, {self.n_layers:,} layers, {edges}{kind} edges>"
+
+
+def _itself(block: Block) -> Block:
+    return block
+
+
+def as_network(data: Any) -> Network:
+    """A `Network` from itself, a path or URL, a list of those, or layers."""
+    if isinstance(data, Network):
+        return data
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if isinstance(first, str | PathLike):
+        return read(data)
+    return Network.from_layers(data)
+
+
+def read(inputs: Any, **options: Any) -> Network:
+    raise NotImplementedError
+
+
+def simulate(
+    sizes: Any,
+    connectivity: Any,
+    *,
+    activity: Any = None,
+    directed: bool = False,
+    shuffle: bool = True,
+    lazy: bool | None = None,
+    random_state: Any = None,
+) -> tuple[Network, np.ndarray]:
+    """Draw a multilayer block model; return the network and each node's group.
+
+    Group a has `sizes[a]` nodes, in random places unless `shuffle` is false. In layer l, nodes of
+    groups a and b are tied with probability p = `connectivity[l, a, b]`. With `activity`, one
+    positive number θ a node that is scaled to mean 1 in each group, it is 1 - (1 - p)^(θᵢθⱼ).
+
+    One seed gives one network, whatever the workers. A `lazy` network draws each block where and
+    when it is needed; by default, only one too large for this process is lazy.
+
+    >>> network, truth = simulate([3, 2], [[[1, 0], [0, 1]]], random_state=0)
+    >>> network.n_edges
+    4
+    """
+    contents, truth = simulator.plant(
+        sizes, connectivity, activity, directed, shuffle, random_state
+    )
+    if lazy is None:
+        entries = contents.blocks.entries.sum()
+        lazy = entries > _SURELY_FITS and (
+            entries * _BYTES_TO_HOLD_AN_ENTRY > Threads().memory_limit()
+        )
+    return (Network(contents) if lazy else Network(contents).load()), truth

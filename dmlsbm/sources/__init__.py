@@ -1,0 +1,1 @@
+"""Where networks come from and go to: matrices, files, the store and the simulator."""
