@@ -135,6 +135,23 @@ class Network:
 
         return layers_array(self.contents.blocks)
 
+    def to_zarr(
+        self,
+        url: str | PathLike[str],
+        *,
+        append: bool = False,
+        overwrite: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> "Network":
+        """Save the network as a store, or add it to one; return the network now stored there.
+
+        The workers write the blocks. A write that fails or is killed leaves what was there before.
+        """
+        from dmlsbm.sources.store import write_store
+
+        options = {"append": append, "overwrite": overwrite, "storage_options": storage_options}
+        return Network(write_store(self.contents, url, **options))
+
     def __repr__(self) -> str:
         known = self.contents.layer_edges is not None or "layer_edges" in vars(self)
         guess = self.contents.blocks.entries.sum() // 2
