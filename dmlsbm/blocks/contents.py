@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from dmlsbm.kernels.layout import Block
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 MAX_NODES = 2**31 - 1
 BLOCK_ENTRIES = 2**21  # 8 MB of columns: large against a task's overhead, small against memory
@@ -15,6 +18,8 @@ _NODE_COST = 4  # in entries: bounds the nodes of a block, for which passes keep
 
 # A block, or a small picklable recipe that any worker can run, as often as needed, to get it.
 BlockSource = Block | Callable[[], Block]
+# NumPy integers or objects, or Arrow text, which spares making a Python string of each name.
+Names: TypeAlias = "np.ndarray | pa.Array | pa.ChunkedArray"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +61,18 @@ class Contents:
     """What every source produces, and what a `Network` wraps."""
 
     blocks: Blocks
-    # Integers, or objects. A store gives a function, since ten million names are slow to load.
-    nodes: np.ndarray | Callable[[], np.ndarray]
+    nodes: "Names | Callable[[], Names]"  # a function where they are slow to load
     layer_names: Sequence[Any]
     layer_edges: np.ndarray | None = None  # ties in each layer, if known without a pass
     notes: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready: "loops_dropped", ...
 
-    def node_names(self) -> np.ndarray:
+    def compact_names(self) -> Names:
+        """The nodes' names in the form in which they are held."""
         return self.nodes() if callable(self.nodes) else self.nodes
+
+    def node_names(self) -> np.ndarray:
+        names = self.compact_names()
+        return names if isinstance(names, np.ndarray) else np.array(names.to_pylist(), object)
 
 
 def cut_nodes(
