@@ -1,6 +1,7 @@
 """`Network`: the public face of a multilayer network, however it is held."""
 
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -17,6 +18,7 @@ from dmlsbm.execution.executor import Threads
 from dmlsbm.execution.job import Job
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources import matrices, simulator
+from dmlsbm.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     import dask.array
@@ -41,17 +43,55 @@ class Network:
         nodes: Iterable[Any] | None = None,
         names: Iterable[Any] | None = None,
         directed: bool = False,
+        layer_attribute: str = "layer",
     ) -> "Network":
-        """A network from adjacency matrices.
+        """A network from adjacency matrices or graphs.
 
         `layers` is a list or dict of SciPy, `sparse`, NumPy or Dask matrices, or one L x n x n
-        array. `nodes` and `names` name the nodes and the layers. Self-loops are dropped.
+        array, or NetworkX or igraph graphs. `nodes` and `names` name the nodes and the layers.
+        One multigraph is split by its edges' `layer_attribute`. Self-loops are dropped.
 
         >>> Network.from_layers([[[0, 1], [1, 0]]], nodes=["a", "b"])
         <Network: 2 nodes, 1 layers, 1 edges>
         """
+        layers, contents = list(layers) if isinstance(layers, Iterator) else layers, None
         with progress.stage("checking layers"):
-            return cls(matrices.from_matrices(layers, nodes, names, directed))
+            if {"networkx", "igraph"} & sys.modules.keys():  # or else no graph can exist
+                from dmlsbm.sources.formats import from_graphs
+
+                contents = from_graphs(layers, nodes, names, directed, layer_attribute)
+            return cls(contents or matrices.from_matrices(layers, nodes, names, directed))
+
+    @classmethod
+    def from_edges(cls, frame: Any, **options: Any) -> "Network":
+        """A network from a table with one edge a row, with the keywords of `dmlsbm.read`.
+
+        `frame` is a pandas or Dask frame, an Arrow table or a dict of columns. Names become text,
+        so a frame gives the same network as the file that it was read from.
+
+        >>> Network.from_edges({"from": ["a", "b"], "to": ["b", "c"], "layer": [2020, 2021]})
+        <Network: 3 nodes, 2 layers, 2 edges>
+        """
+        from dmlsbm.sources.tables import from_frame
+
+        return cls(from_frame(frame, ReadOptions(**options)))
+
+    @classmethod
+    def from_correlations(
+        cls,
+        tables: Any,
+        *,
+        genes: str,
+        threshold: float | None = None,
+        density: float | None = None,
+        **options: Any,
+    ) -> "Network":
+        """Tie the genes whose correlation reaches `threshold`, or a share `density` of the pairs."""
+        from dmlsbm.sources.correlations import from_correlations
+
+        return cls(
+            from_correlations(tables, genes=genes, threshold=threshold, density=density, **options)
+        )
 
     @property
     def n_nodes(self) -> int:
@@ -165,17 +205,56 @@ def _itself(block: Block) -> Block:
 
 
 def as_network(data: Any) -> Network:
-    """A `Network` from itself, a path or URL, a list of those, or layers."""
+    """A `Network` from itself, a path or URL, a list of those, a frame of edges, or layers."""
     if isinstance(data, Network):
         return data
+    if hasattr(data, "columns") and not _is_square(data):
+        return Network.from_edges(data)
     first = data[0] if isinstance(data, list | tuple) and data else data
     if isinstance(first, str | PathLike):
         return read(data)
     return Network.from_layers(data)
 
 
+def _is_square(frame: Any) -> bool:
+    """Whether a frame labels its rows as it does its columns, like an adjacency matrix."""
+    return hasattr(frame, "to_numpy") and frame.columns.equals(getattr(frame, "index", None))
+
+
 def read(inputs: Any, **options: Any) -> Network:
-    raise NotImplementedError
+    """The network in a file, folder, glob, URL or store, or in a list of files.
+
+    Parameters
+    ----------
+    source, target, layer, weight, time : str, int or False
+        Columns, by name or by position from 1. Usual names are found unasked; False ignores one.
+    every : str, number or timedelta
+        The length of the bins that make layers of times, such as "1h", "7d" or "1mo".
+    start : str, number or date
+        A time at which a bin starts; by default, the start of 1970 in UTC.
+    time_unit : {"s", "ms", "us", "ns"}
+        What a bare number counts in the time column and in `start`.
+    day_first : bool
+        Whether 01/02/2024 is in February, where the dates do not show it.
+    directed : bool
+        Whether ties have a direction. In an edge table they have none by default.
+    bipartite : bool
+        Whether sources and targets are two kinds of node, named "source:12" and "target:12".
+    mirrored : bool
+        Whether weighted rows list each tie both ways, so that it counts once. By default, they
+        do if every row has an equal mirror.
+    node_list : path or names
+        Nodes to keep even if they have no edge.
+    header, separator, decimal, encoding, sheet
+        The layout of text and spreadsheets, where it cannot be told from them.
+    scratch : path or URL
+        Where a table too large for memory is converted. Every worker must reach it.
+    storage_options : dict
+        Passed to fsspec for URLs.
+    """
+    from dmlsbm.sources.reading import read_inputs
+
+    return Network(read_inputs(inputs, ReadOptions(**options)))
 
 
 def simulate(

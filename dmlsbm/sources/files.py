@@ -1,0 +1,90 @@
+"""Input files, wherever they are and however they are compressed."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import fsspec
+import pyarrow as pa
+
+from dmlsbm.errors import DmlsbmError, InputError
+from dmlsbm.sources.options import ReadOptions
+
+_ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+_COMPRESSED = {*_ARROW_CODECS, "xz", "zip"}
+
+
+def shown(url: Any) -> str:
+    """`url` without the parts that can hold credentials."""
+    url = os.fspath(url)
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", url) if "://" in url else url
+
+
+@contextmanager
+def reading(origin: str) -> Iterator[None]:
+    """Make an `InputError` of any failure: each file system and codec has errors of its own."""
+    try:
+        yield
+    except (DmlsbmError, MemoryError):
+        raise
+    except UnicodeError:
+        raise InputError(
+            f"Cannot decode {origin} as text. Give its encoding (--encoding), such as cp1252 for "
+            "Windows or utf-16 for Excel's Unicode text."
+        ) from None
+    except FileNotFoundError:
+        raise InputError(
+            f"Cannot find {origin}. Check the name; on a cluster, every worker must reach it."
+        ) from None
+    except Exception as error:
+        cause = re.sub(r"\w+://\S+", lambda url: shown(url[0]), str(error).strip().rstrip("."))
+        raise InputError(
+            f"Cannot read {origin}: {cause or type(error).__name__}. Check that it is whole, "
+            "readable, and of the kind that its name says."
+        ) from None
+
+
+@dataclass(frozen=True)
+class File:
+    origin: str  # for messages
+    filesystem: Any = field(repr=False)
+    path: str = field(repr=False)
+    size: int
+
+    @classmethod
+    def at(cls, url: Any, options: ReadOptions) -> "File":
+        with reading(shown(url)):
+            filesystem, path = locate(url, options)
+            return cls(shown(url), filesystem, path, filesystem.size(path) or 0)
+
+    @property
+    def suffix(self) -> str:
+        return self.origin.rpartition(".")[2].lower()
+
+    @property
+    def compressed(self) -> bool:
+        return self.suffix in _COMPRESSED
+
+    @property
+    def stem(self) -> str:
+        """The origin without its extensions."""
+        name = self.origin.rpartition(".")[0] if self.compressed else self.origin
+        return re.sub(r"(\.snappy)?\.[A-Za-z]\w*$", "", name)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The bytes, decompressed."""
+        codec = _ARROW_CODECS.get(self.suffix)
+        compression = self.suffix if self.compressed and not codec else None
+        with self.filesystem.open(self.path, "rb", compression=compression) as file:
+            yield io.BufferedReader(pa.CompressedInputStream(file, codec)) if codec else file
+
+
+def locate(url: Any, options: ReadOptions) -> tuple[Any, str]:
+    """The file system and the path of `url`."""
+    remote = "://" in os.fspath(url)
+    return fsspec.url_to_fs(os.fspath(url), **(options.storage_options or {} if remote else {}))

@@ -1,0 +1,128 @@
+"""How a text table is laid out, as far as its first lines show."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dmlsbm.errors import InputError
+from dmlsbm.sources.options import ReadOptions
+from dmlsbm.sources.tables.columns import is_usual, names_columns
+
+SEPARATORS = "\t;,| "  # where two fit equally well, the earlier is less likely to be in a name
+COMMENT_MARKS = ("#", "%", "//")
+_MOST_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # a space stands for any run of spaces and tabs
+    width: int
+    preamble: int  # lines before the first row of data
+    header: tuple[str, ...] | None
+
+
+def sniff(lines: Sequence[str], origin: str, options: ReadOptions) -> Dialect | None:
+    """The layout of a file that starts with `lines`, or None if they hold no table."""
+    stated = {"\\t": "\t", "tab": "\t", "space": " "}.get(
+        options.separator or "", options.separator
+    )
+    if stated is not None and (len(stated) != 1 or not stated.isascii() or stated in '"\r\n'):
+        raise InputError(f"separator (--separator) is one character, not {stated!r}.")
+    filled = {at: line for at, line in enumerate(lines) if not is_empty(line)}
+    if not (body := {at: line for at, line in filled.items() if not is_comment(line)}):
+        return None
+    plain = [line for line in body.values() if not line.startswith(COMMENT_MARKS)]
+    separator, width = _separator((plain or list(body.values()))[:200], stated, options)
+    if width < 2:
+        raise InputError(
+            f"{origin} has one column: it starts {next(iter(body.values()))[:80]!r}. An edge table "
+            "needs a source and a target. Give the separator (--separator) if it is unusual."
+        )
+
+    rows = {at: split(line, separator) for at, line in body.items()}
+    fitting = [at for at, row in rows.items() if len(row) == width]
+    first, first_row = fitting[0], rows[fitting[0]]
+    if options.header is not False:
+        for at in list(rows)[:_MOST_TITLE_LINES]:
+            if len(rows[at]) >= width - 1 and names_columns(rows[at], options):
+                later = [rows[other] for other in fitting if other > at]
+                if not _resembles(rows[at], later) or options.header:
+                    return _with_header(rows[at], at, separator, width)
+            if len(rows[at]) == width and all(rows[at]) and separator != " ":
+                break
+        above = [line for at, line in filled.items() if at < first and is_comment(line)]
+        for line in above[-1:]:  # as in SNAP's "# FromNodeId ToNodeId"
+            row = split(line.lstrip("#%/ \t"), separator)
+            if len(row) == width and names_columns(row, options):
+                return Dialect(separator, width, first, tuple(row))
+
+    later = [rows[at] for at in fitting[1:]]
+    if options.header or (options.header is None and _is_header(first_row, later, origin)):
+        return _with_header(first_row, first, separator, width)
+    # Without a header nothing marks a line as a title, so only comments may be skipped.
+    start = next(at for at in rows if at == first or not body[at].startswith(COMMENT_MARKS))
+    return Dialect(separator, width, start, None)
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = line.replace("\t", " ").strip()
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def is_empty(line: str) -> bool:
+    return not line.strip(SEPARATORS + '"\r\n\x1a\xa0')
+
+
+def is_comment(line: str) -> bool:
+    """Whether `line` is surely a comment. One that starts "#tag" may be a row."""
+    return re.match(r"\s*([#%]+|//)(\s|$)", line) is not None
+
+
+def _separator(lines: Sequence[str], stated: str | None, options: ReadOptions) -> tuple[str, int]:
+    fits = {}
+    for separator in stated or SEPARATORS:
+        rows = [split(line, separator) for line in lines]
+        widths = Counter(len(row) for row in reversed(rows) if len(row) > 1)
+        width, count = widths.most_common(1)[0] if widths else (1, 0)
+        named = any(len(row) == width and names_columns(row, options) for row in rows[:20])
+        # Titles and names have spaces, so spaces separate only where little else could.
+        score = count * (0.6 if separator == " " else 1) + named * len(lines) * (separator != " ")
+        fits[separator, width] = score
+    return max(fits, key=lambda fit: fits[fit])
+
+
+def _with_header(row: Sequence[str], at: int, separator: str, width: int) -> Dialect:
+    # R leaves its column of row names without a name.
+    names = ("", *row) if len(row) == width - 1 else tuple(row)
+    return Dialect(separator, len(names), at + 1, names)
+
+
+def _shape(cell: str) -> str:
+    return "0" if re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell) else re.sub(r"\d+", "0", cell)
+
+
+def _resembles(row: Sequence[str], later: Sequence[Sequence[str]]) -> bool:
+    """Whether most cells of `row` recur in other rows, digits aside, as a header's would not."""
+    shapes = {_shape(cell) for other in later if other != row for cell in other}
+    numbers = any(_shape(cell) == "0" for cell in row)
+    return numbers or 2 * sum(_shape(cell) in shapes for cell in row if cell) > len(row)
+
+
+def _is_header(row: Sequence[str], later: Sequence[Sequence[str]], origin: str) -> bool:
+    if _resembles(row, later):
+        return False
+    columns = [set(map(_shape, column)) for column in zip(*later, strict=True)]
+    if any(map(is_usual, row)) or (len(later) > 2 and all(len(kinds) == 1 for kinds in columns)):
+        return True
+    if {"0"} in columns:  # text above a column of numbers
+        return True
+    if any(_shape(cell) in kinds for cell in row for kinds in columns):
+        return False
+    raise InputError(
+        f"Cannot tell whether the first row of {origin}, {' | '.join(row)[:80]!r}, names the "
+        "columns or is an edge. Set header=True (--header) or header=False (--no-header)."
+    )

@@ -1,0 +1,231 @@
+"""Delimited text. Arrow parses it; this module cuts it up and removes what is not a row."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import pairwise
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dmlsbm.errors import InputError
+from dmlsbm.sources import arrow
+from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.options import ReadOptions
+from dmlsbm.sources.tables import dialect
+from dmlsbm.sources.tables.parts import SAMPLE_ROWS, Part
+
+MAX_LINE = 2**17 - 1  # characters
+_CHUNK_BYTES = 2**24
+_PACKING = 6  # bytes of text in a compressed byte, to err on the high side
+
+
+class TextTable:
+    def __init__(self, file: File, options: ReadOptions) -> None:
+        self.origin, self._file, self._encoding = file.origin, file, options.encoding
+        with reading(file.origin), file.open() as stream:
+            top = first_lines(stream, file.origin, options.encoding)
+        lines = [line.lstrip("\ufeff").rstrip("\r\n") for line in top]
+        self._dialect = layout = dialect.sniff(lines, file.origin, options)
+        self.header = layout and layout.header
+        self.separator = layout and layout.separator
+        self.sample: list[list[str]] = []
+        if layout is None:
+            return
+        rows = (dialect.split(line, layout.separator) for line in lines[layout.preamble :])
+        self.sample = [row for row in rows if len(row) == layout.width and any(row)]
+        self._line_bytes = sum(map(len, top)) / len(top)
+        self._preamble_bytes = len("".join(top[: layout.preamble]).encode())
+        # Workers can start in the middle only where each byte 10 ends a row.
+        self._splits = (
+            not file.compressed
+            and file.size > _CHUNK_BYTES
+            and codecs.lookup(options.encoding).name == "utf-8"
+            and all(line.endswith("\n") and line.count('"') % 2 == 0 for line in top)
+        )
+
+    def parts(self, positions: Mapping[str, int]) -> list[Part]:
+        if self._dialect is None:
+            return []
+        file, reader = self._file, _Reader(self._file, self._dialect, positions)
+        if not self._splits:
+            rows = file.size * (_PACKING if file.compressed else 1) / self._line_bytes
+            return [Part(self.origin, partial(reader.stream, self._encoding), int(rows))]
+        count = -(-file.size // _CHUNK_BYTES)
+        cuts = np.linspace(self._preamble_bytes, file.size, count + 1).astype(int).tolist()
+        return [
+            Part(
+                self.origin,
+                partial(reader.between, begin, end),
+                int((end - begin) / self._line_bytes),
+                partial(reader.between, cuts[0], begin),
+            )
+            for begin, end in pairwise(cuts)
+        ]
+
+
+def first_lines(stream: IO[bytes], origin: str, encoding: str) -> list[str]:
+    """Lines from the top, with their endings, until a sample's worth are not comments."""
+    text = io.TextIOWrapper(stream, encoding, newline="")
+    lines, filled = [], 0
+    while filled < SAMPLE_ROWS and (line := text.readline(MAX_LINE + 1)):
+        if "\0" in line:
+            raise UnicodeError
+        _check_length(line, origin)
+        lines.append(line)
+        filled += not (dialect.is_empty(line) or dialect.is_comment(line))
+    return lines
+
+
+def _check_length(line: str | bytes, origin: str) -> None:
+    if len(line) > MAX_LINE:
+        raise InputError(
+            f"{origin} has a line of over {MAX_LINE:,} characters, which is the limit. Check that "
+            "it is a table with one edge a line, and that its quotes are closed."
+        )
+
+
+@dataclass(frozen=True)
+class _Reader:
+    file: File
+    layout: dialect.Dialect
+    positions: Mapping[str, int]
+
+    def stream(self, encoding: str) -> Iterator[pa.Table]:
+        with reading(self.file.origin), self.file.open() as stream:
+            text = io.TextIOWrapper(stream, encoding)
+            for _ in range(self.layout.preamble):
+                text.readline()
+            while chunk := text.read(_CHUNK_BYTES):
+                rest = text.readline(MAX_LINE + 1)
+                _check_length(rest, self.file.origin)
+                in_quotes = (chunk.count('"') + rest.count('"')) % 2
+                while in_quotes and len(rest) < MAX_LINE and (line := text.readline(MAX_LINE)):
+                    rest, in_quotes = rest + line, (in_quotes + line.count('"')) % 2
+                yield self._parse((chunk + rest).encode())
+
+    def between(self, begin: int, end: int) -> Iterator[pa.Table]:
+        """The rows that start from byte `begin` to just before byte `end`."""
+        with reading(self.file.origin), self.file.open() as stream:
+            if begin:
+                stream.seek(begin - 1)
+                stream.readline()
+            while (size := min(end - stream.tell(), _CHUNK_BYTES)) > 0:
+                chunk, rest = stream.read(size - 1), stream.readline(MAX_LINE + 1)
+                _check_length(rest, self.file.origin)
+                if not (chunk or rest):
+                    raise EOFError("it has been cut short")
+                yield self._parse(chunk + rest)
+
+    def _parse(self, chunk: bytes) -> pa.Table:
+        if not chunk.isascii():
+            chunk.decode()
+            chunk = chunk.replace(codecs.BOM_UTF8, b"")
+        chunk = _tidy(chunk, self.layout.separator)
+        try:
+            table = self._read_csv(chunk, lenient=False)
+        except pa.ArrowInvalid:
+            table = self._read_csv(chunk, lenient=True)
+        if b'"' in chunk:
+            self._check_quotes(chunk, table)
+        return self._without_fillers(table)
+
+    def _read_csv(self, chunk: bytes, lenient: bool) -> pa.Table:
+        misfits = []
+
+        def on_misfit(row: Any) -> str:
+            if dialect.is_empty(row.text) or row.text.lstrip().startswith(dialect.COMMENT_MARKS):
+                return "skip"
+            misfits.append(row)
+            return "error"
+
+        wanted = [str(at) for at in self.positions.values()]
+        chunk = chunk or b"\n"
+        try:
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(chunk),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(chunk) + 1,
+                    column_names=[str(at) for at in range(self.layout.width)],
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.layout.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=on_misfit if lenient else None,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(wanted, arrow.TEXT),
+                    include_columns=wanted,
+                ),
+            ).rename_columns(list(self.positions))
+        except pa.ArrowInvalid:
+            if not misfits:
+                raise
+            raise InputError(
+                f"The row {misfits[0].text[:120]!r} of {self.file.origin} has "
+                f"{misfits[0].actual_columns} cells, not {self.layout.width}. Correct or remove "
+                "it, and put quotes around any cell that holds the separator."
+            ) from None
+
+    def _check_quotes(self, chunk: bytes, table: pa.Table) -> None:
+        """A quote that is never closed would swallow the rows after it."""
+        swallowed = any(10 in arrow.to_bytes(column)[1] for column in table.columns)
+        if not swallowed and chunk.count(b'"') % 2:
+            start = rb"(?:^|(?<=" + re.escape(self.layout.separator.encode()) + rb"))"
+            cells = re.finditer(start + rb'"(?:[^"]|"")*+(")?', chunk, re.MULTILINE)
+            swallowed = any(cell[1] is None or cell[0].count(b"\n") > 20 for cell in cells)
+        if swallowed:
+            raise InputError(
+                f"{self.file.origin} has a quote that is not closed on its line. Close it: names "
+                "cannot span lines."
+            )
+
+    def _without_fillers(self, table: pa.Table) -> pa.Table:
+        """Drop empty rows, and the repeats of the header that joining files leaves."""
+        fillers = [[""] * self.layout.width, self.layout.header or ()]
+        for cells in filter(None, fillers):
+            tests = (
+                pc.equal(table[role], arrow.scalar(cells[at]))
+                for role, at in self.positions.items()
+            )
+            if pc.any(first := next(tests)).as_py():
+                table = table.filter(pc.invert(reduce(pc.and_, tests, first)))
+        return table
+
+
+def _tidy(chunk: bytes, separator: str) -> bytes:
+    """`chunk` without comment lines and blanks around cells. Most chunks need no change."""
+    if b"#" in chunk or b"%" in chunk:
+        chunk = re.sub(rb"\n[ \t]*[#%]+(?:[ \t][^\n]*|\r)?(?=\n|\Z)", b"", b"\n" + chunk)
+    blanks = b" " if separator == "\t" else b" \t"
+    if not any(blank in chunk for blank in blanks):
+        return chunk
+    codes = np.frombuffer(b"\n" + chunk + b"\n", np.uint8)
+    is_blank = (codes == blanks[0]) | (codes == blanks[-1])
+    is_edge = (codes == ord(separator)) | (codes == 10) | (codes == 13)
+    stray = (is_blank[1:] & is_edge[:-1]) | (is_blank[:-1] & is_edge[1:])
+    if not stray.any() and not (separator == " " and b"\t" in chunk):
+        return chunk
+
+    quoted = r'("[^"\n]*")'
+    if separator == " ":
+        steps = [
+            (rf"{quoted}|[ \t]*(\r?\n)[ \t]*", r"\1\2"),
+            (rf"{quoted}|[ \t]*( )[ \t]*", r"\1\2"),
+        ]
+        chunk = chunk.replace(b"\t", b" ")
+    else:
+        blank = f"[{blanks.decode()}]*"
+        steps = [(rf"{quoted}|{blank}([\x{ord(separator):02x}\r\n]){blank}", r"\1\2")]
+    text = arrow.from_texts([f"\n{chunk.decode()}\n"])
+    for pattern, replacement in steps:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text[0].as_buffer().to_pybytes()
