@@ -12,9 +12,11 @@ from typing import Any, TypedDict
 
 import numpy as np
 import xxhash
-from numcodecs import VLenUTF8, blosc
+from numcodecs import blosc
 
 from dmlsbm.errors import StoreError
+from dmlsbm.kernels import vlen
+from dmlsbm.sources import arrow
 from dmlsbm.sources.store.location import Bytes, Location
 
 TEXT = "string"
@@ -79,7 +81,7 @@ def write_array(location: Location, path: str, values: Any) -> Array:
     return Array(path=path, dtype=dtype, length=len(values), checksums=checksums)
 
 
-def read_chunks(location: Location, arrays: Sequence[Array]) -> Iterator[np.ndarray]:
+def read_chunks(location: Location, arrays: Sequence[Array]) -> Iterator[Any]:
     """The chunks of all `arrays` in order, fetched together and decoded one by one."""
     keys = [f"{array['path']}/c.{n}" for array in arrays for n in range(len(array["checksums"]))]
     chunks = zip(keys, location.read_many(keys), strict=True)
@@ -87,7 +89,7 @@ def read_chunks(location: Location, arrays: Sequence[Array]) -> Iterator[np.ndar
         left = array["length"]
         for expected, (key, chunk) in zip(array["checksums"], chunks, strict=False):
             values = _decode(verified(location, key, chunk, expected), array["dtype"])[:left]
-            left -= values.size
+            left -= len(values)
             yield values
 
 
@@ -98,16 +100,16 @@ def read_arrays(location: Location, arrays: Sequence[Array]) -> list[np.ndarray]
 
 
 def _encode(values: Any, size: int) -> bytes:
-    padding = size - len(values)  # Zarr's last chunk is as long as the others
-    if isinstance(values, np.ndarray):
-        return compress(np.pad(values, (0, padding)) if padding else np.ascontiguousarray(values))
-    texts = np.array(values.to_pylist() + [""] * padding, object)
-    return compress(VLenUTF8().encode(texts))
+    """A chunk of `size` items, since Zarr's last chunk is as long as the others."""
+    if not isinstance(values, np.ndarray):
+        return compress(vlen.join_texts(*arrow.to_bytes(values), size))
+    padding = size - values.size
+    return compress(np.pad(values, (0, padding)) if padding else np.ascontiguousarray(values))
 
 
-def _decode(chunk: Bytes, dtype: str) -> np.ndarray:
+def _decode(chunk: Bytes, dtype: str) -> Any:
     if dtype == TEXT:
-        return VLenUTF8().decode(decompress(chunk, np.uint8))
+        return arrow.from_bytes(*vlen.split_texts(decompress(chunk, np.uint8)))
     return decompress(chunk, dtype)
 
 

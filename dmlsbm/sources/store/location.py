@@ -17,7 +17,7 @@ import numpy as np
 from dmlsbm.errors import StoreError
 from dmlsbm.execution.threads import thread_map
 
-PARTIAL = ".partial"  # ends the name of a local file that is still being written
+PARTIAL_FILE = re.compile(r".+\.[0-9a-f]{32}\.partial")  # a local one, until it is whole
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*:\S*@|\?\S*")
 
 Url = str | os.PathLike[str]
@@ -89,7 +89,7 @@ class Location:
         with self._explained("write to"):
             if self._fs is not None:
                 return self._upload(path, data, "overwrite")
-            partial = Path(f"{path}.{uuid.uuid4().hex}{PARTIAL}")
+            partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
             partial.parent.mkdir(parents=True, exist_ok=True)
             try:
                 partial.write_bytes(data)
@@ -156,7 +156,7 @@ class Location:
             for secret in _texts(self._options):
                 cause = cause.replace(secret, "***")
             full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            fix = "Free some space or write elsewhere" if full else "Check the path and your access"
+            fix = "Nothing was lost; free some space" if full else "Check the path and your access"
             raise StoreError(
                 f"Cannot {action} the store {self}: {_URL_SECRETS.sub('', cause).rstrip('.')}. "
                 f"{fix}."

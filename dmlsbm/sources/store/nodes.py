@@ -1,56 +1,44 @@
-"""Node names in a store. They stay in Arrow's buffers, as millions of `str` would fill memory."""
+"""Node names in a store: NumPy integers, or Arrow text, as millions of `str` would fill memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from dmlsbm.blocks.contents import Contents
+from dmlsbm.blocks.contents import Contents, Names
 from dmlsbm.errors import InputError
+from dmlsbm.sources import arrow
 from dmlsbm.sources.store import arrays
-from dmlsbm.sources.store.arrays import TEXT, Array
 from dmlsbm.sources.store.location import Location
 from dmlsbm.sources.store.manifest import Segment
 
 _NAMES_HASHED_AT_ONCE = 2**21
 
-Names = Any  # a NumPy array of integers, or an Arrow array of text
 
-
-def name_arrays(segments: Sequence[Segment]) -> list[Array]:
+def name_arrays(segments: Sequence[Segment]) -> list[arrays.Array]:
     return [segment["nodes"] for segment in segments if segment["nodes"]]
 
 
-def read_names(location: Location, records: Sequence[Array]) -> np.ndarray:
-    """Integers if all the names are, else objects."""
-    chunks = list(arrays.read_chunks(location, records))
-    if any(record["dtype"] == TEXT for record in records):
-        chunks = [c if c.dtype == object else c.astype(str).astype(object) for c in chunks]
-    return np.concatenate(chunks)
-
-
-def read_compactly(location: Location, records: Sequence[Array]) -> Names:
-    if all(record["dtype"] != TEXT for record in records):
-        return read_names(location, records)
-    import pyarrow as pa
-
-    return pa.chunked_array(map(_as_text, arrays.read_chunks(location, records)))
+def read_names(location: Location, records: Sequence[arrays.Array]) -> Names:
+    """Integers if all the names are, else text."""
+    chunks = arrays.read_chunks(location, records)
+    if any(record["dtype"] == arrays.TEXT for record in records):
+        return pa.chunked_array(map(_as_text, chunks))
+    return np.concatenate([np.empty(0, np.int64), *chunks])
 
 
 def names_of(contents: Contents) -> Names:
-    """The names to store: any that are neither all integers nor text become text."""
-    names = contents.node_names()
+    """The names to store. Unless all are integers, they become text."""
+    names = contents.compact_names()
+    if not isinstance(names, np.ndarray):
+        return names
     if names.dtype.kind == "i":
         return names.astype(np.int64, copy=False)
-    if any(type(name) is not str for name in names):
-        names = np.array(distinct_texts(names, "node"), object)
-    try:
-        return _as_text(names)
-    except UnicodeError as error:
-        raise InputError(f"A node's name is not valid Unicode ({error}). Rename it.") from error
+    return arrow.from_texts(distinct_texts(names, "node"))
 
 
-def distinct_texts(names: Any, what: str) -> list[str]:
+def distinct_texts(names: Iterable[Any], what: str) -> list[str]:
     first: dict[str, Any] = {}
     for name in names:
         if (other := first.setdefault(str(name), name)) is not name:
@@ -63,21 +51,20 @@ def distinct_texts(names: Any, what: str) -> list[str]:
 
 def match(names: Names, known: Names) -> tuple[np.ndarray, Names]:
     """Each name's number among `known`, or after them if it is new; and the new names."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
     both_numbers = isinstance(names, np.ndarray) and isinstance(known, np.ndarray)
-    wanted, known = map(pa.array if both_numbers else _as_text, (names, known))
+    wanted, present = map(arrow.from_numpy if both_numbers else _as_text, (names, known))
     numbers = np.full(len(names), -1, np.int32)
     for first in range(0, len(names), _NAMES_HASHED_AT_ONCE):
-        places = pc.index_in(known, wanted[first : first + _NAMES_HASHED_AT_ONCE])
-        numbers[first + np.asarray(places.drop_null())] = np.flatnonzero(places.is_valid())
-    new = np.flatnonzero(numbers < 0)
-    numbers[new] = np.arange(len(known), len(known) + new.size)
-    return numbers.view(np.uint32), names.take(new)
+        places = pc.index_in(present, wanted[first : first + _NAMES_HASHED_AT_ONCE])
+        found = np.flatnonzero(arrow.to_numpy(places.is_valid()))
+        numbers[first + arrow.to_numpy(places.drop_null())] = found
+    new = numbers < 0
+    numbers[new] = np.arange(len(known), len(known) + np.count_nonzero(new))
+    new_names = names[new] if isinstance(names, np.ndarray) else names.filter(arrow.from_numpy(new))
+    return numbers.view(np.uint32), new_names
 
 
-def _as_text(names: Any) -> Any:
-    import pyarrow as pa
-
-    return (pa.array(names) if isinstance(names, np.ndarray) else names).cast(pa.large_string())
+def _as_text(names: Names) -> pa.Array | pa.ChunkedArray:
+    return (arrow.from_numpy(names) if isinstance(names, np.ndarray) else names).cast(arrow.TEXT)

@@ -11,17 +11,13 @@ from collections.abc import Callable
 
 from dmlsbm.errors import StoreError
 from dmlsbm.sources.store import manifest as manifests
-from dmlsbm.sources.store.location import PARTIAL, Location
+from dmlsbm.sources.store.location import PARTIAL_FILE, Location
 from dmlsbm.sources.store.manifest import GROUP_FILE, ROOT, Manifest, group_file, version_name
 
 _SEGMENT_NAME = re.compile(r"(\d{10})-[0-9a-f]{12}")
 _ATTEMPTS = 20  # each failure is another writer's success
 _WRITES_REMEMBERED = 32
-_GROUPS = {
-    GROUP_FILE: ROOT,
-    f"segments/{GROUP_FILE}": group_file(),
-    f"versions/{GROUP_FILE}": group_file(),
-}
+_GROUPS = {"": ROOT, "segments/": group_file(), "versions/": group_file()}
 
 
 class Transaction:
@@ -84,14 +80,14 @@ class Transaction:
         if self._segments and not self.base_version:
             remains = {*self.location.list("segments"), *self.location.list("versions")}
             if remains <= {GROUP_FILE}:
-                for key in reversed(_GROUPS):
-                    self.location.remove(key)
-                    self.location.remove_if_empty(key.removesuffix(GROUP_FILE))
+                for folder in reversed(_GROUPS):
+                    self.location.remove(folder + GROUP_FILE)
+                    self.location.remove_if_empty(folder)
 
     def _begin_store(self) -> None:
         if not self.base_version:
-            for key, data in _GROUPS.items():
-                self.location.write(key, data)
+            for folder, data in _GROUPS.items():
+                self.location.write(folder + GROUP_FILE, data)
 
     def _sweep(self, manifest: Manifest) -> None:
         """Delete older versions and unused segments, sparing those of the version appended to."""
@@ -103,6 +99,9 @@ class Transaction:
             ours = _SEGMENT_NAME.fullmatch(name)
             if ours and int(ours[1]) <= self.base_version + 1 and name not in in_use:
                 self.location.remove(f"segments/{name}")
+        for folder in _GROUPS if not self.base_version else ():
+            for name in filter(PARTIAL_FILE.fullmatch, self.location.list(folder)):
+                self.location.remove(folder + name)
 
 
 def transact(
@@ -131,7 +130,7 @@ def transact(
 
 
 def _refuse_foreign_files(location: Location) -> None:
-    occupied = location.is_file() or any(not name.endswith(PARTIAL) for name in location.list())
+    occupied = location.is_file() or not all(map(PARTIAL_FILE.fullmatch, location.list()))
     if occupied and not manifests.has_root(location):
         raise StoreError(
             f"{location} exists and is not a dmlsbm store, so it is left alone. Choose another "

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.blocks.contents import Blocks, Contents
+from dmlsbm.blocks.contents import Blocks, Contents, Names
 from dmlsbm.errors import StoreError
 from dmlsbm.execution import progress
 from dmlsbm.execution.executor import Executor, Threads, current_executor
@@ -102,7 +102,7 @@ def write_segment(
     blocks: Blocks,
     executor: Executor,
     layers: Sequence[int],
-    node_names: nodes.Names,
+    node_names: Names,
     stage: str = "writing blocks",
 ) -> tuple[Segment, Tally]:
     name, location = transaction.new_segment(), transaction.location
