@@ -1,5 +1,6 @@
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 from datetime import date
@@ -94,6 +95,12 @@ def test_a_store_of_format_1_opens_whole():
         ("2", {("ana", "007"): 3.5, ("007", "Zoë"): 0.1, ("new", "007"): 1.0}),
         ("10", {("Zoë", "ana"): 1.0}),
     ]
+
+
+def test_a_store_of_format_1_knows_a_repeat(tmp_path):
+    shutil.copytree(HERE / "format-1.zarr", tmp_path, dirs_exist_ok=True)
+    again = network({"10": [[0, 1], [0, 0]]}, ["Zoë", "ana"], directed=True)
+    assert again.to_zarr(tmp_path, append=True).notes["appended"]["repeat"]
 
 
 def test_a_later_format_is_neither_read_nor_replaced(tmp_path):

@@ -144,11 +144,24 @@ def test_layers_in_an_order_of_their_own_keep_it(tmp_path):
     assert stored.layer_names == ["work", "home", "club"]
 
 
-def test_blocks_split_as_they_grow(tmp_path, monkeypatch):
+@pytest.mark.parametrize("first", [5, 200], ids=["nodes", "ties"])
+def test_blocks_split_when_an_append_dwarfs_the_store(tmp_path, monkeypatch, first):
     monkeypatch.setattr(contents, "_SMALLEST_BLOCK", 500)
-    day(1, n=5).to_zarr(tmp_path)
+    monkeypatch.setattr(folding, "_SMALLEST_STORED", 100)
+    network({1: np.zeros((first, first))}, day(2, n=first).nodes, block_entries=10**6).to_zarr(
+        tmp_path
+    )
     blocks = day(2, n=200).to_zarr(tmp_path, append=True).contents.blocks
     assert max(source().columns.size for source in blocks.sources) < 2000
+
+
+def test_a_full_block_is_split_only_to_bound_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(contents, "_SMALLEST_BLOCK", 500)
+    monkeypatch.setattr(folding, "_SMALLEST_STORED", 100)
+    network({1: 1 - np.eye(100)}, day(2, n=100).nodes, block_entries=10**6).to_zarr(tmp_path)
+    assert len(day(2).to_zarr(tmp_path, append=True).contents.blocks.sources) == 1
+    monkeypatch.setattr(folding, "_LARGEST_BLOCK", 8000)
+    assert len(day(3).to_zarr(tmp_path, append=True).contents.blocks.sources) == 2
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def append_to(
     notes = base["notes"] if "ties" in base["notes"] else writing.as_json(contents.notes)
     manifest["notes"] = {key: notes[key] for key in _SETTINGS if key in notes}
     positions = _place_layers(manifest, names)
-    for layer in np.flatnonzero(kept):
+    for layer in np.flatnonzero(kept).tolist():
         record = manifest["layers"][positions[layer]]
         record["digests"] += survey.tally.digest(layer)
         record["edges"] += int(survey.tally.entries[layer]) // 2

@@ -117,13 +117,14 @@ def _decode(chunk: Bytes, dtype: str) -> Any:
 def _metadata(dtype: str) -> dict[str, Any]:
     """What Zarr writes for an array of this type, coded as `compress` does it."""
     import zarr
+    from zarr.codecs import BloscCodec
 
     files: dict[str, Any] = {}
     zarr.create_array(
         files,
         shape=(1,),
         dtype=str if dtype == TEXT else dtype,
-        compressors=zarr.codecs.BloscCodec(cname="lz4", clevel=_LEVEL, shuffle="shuffle"),
+        compressors=BloscCodec(cname="lz4", clevel=_LEVEL, shuffle="shuffle"),
         chunk_key_encoding={"name": "default", "separator": "."},
         zarr_format=3,
     )

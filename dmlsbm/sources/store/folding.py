@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmlsbm.blocks.contents import cut_nodes
+from dmlsbm.blocks.contents import BLOCK_ENTRIES, cut_nodes
 from dmlsbm.execution.executor import current_executor
 from dmlsbm.sources.store import nodes, reading, writing
 from dmlsbm.sources.store.manifest import Manifest, Segment
@@ -13,7 +13,7 @@ from dmlsbm.sources.store.transaction import Transaction
 
 _FEWEST_FOLDED = 8  # segments
 _LEAST_GROWTH = 4  # of the segment an entry is in, at each fold: so it is rewritten only log times
-_MOST_OVERWEIGHT = 4  # a block is split when it should be more blocks than this
+_LARGEST_BLOCK = 8 * BLOCK_ENTRIES
 _STEPS = 16  # places to cut a block at
 _SMALLEST_STORED = 2**14  # entries: fewer are quicker to decode than a file is to open
 
@@ -54,12 +54,25 @@ def grown_bounds(
 ) -> np.ndarray:
     """`bounds` once more nodes and entries are added; `grid` ends at the new number of nodes.
 
-    Cuts are only ever added, and seldom, so that a reader needs most stored blocks just once.
+    A stored block is read once for each block that it is split among. So old ranges are cut only
+    where the new entries far outnumber the old, or where a block would be too large for memory.
     """
-    kept = np.append(bounds[:-1], grid[-1])
-    ideal = cut_nodes(grid, reading.entries_before(segments, grid) + added_before)[1:-1]
-    homes = np.searchsorted(kept, ideal)
-    return np.union1d(kept, ideal[np.bincount(homes)[homes] >= _MOST_OVERWEIGHT])
+    old_before = reading.entries_before(segments, grid)
+    before = old_before + added_before
+    ideal = cut_nodes(grid, before)
+    size = max(before[-1] / (ideal.size - 1), _SMALLEST_STORED)
+    last_has_room = np.diff(np.interp(bounds[-2:], grid, before))[0] < size
+    kept = np.union1d(bounds[:-1] if last_has_room else bounds, ideal[ideal >= bounds[-1]])
+
+    places = np.searchsorted(grid, kept)
+    totals, olds = np.diff(before[places]), np.diff(old_before[places])
+    pieces = np.maximum(totals // np.maximum(size, 2 * olds), np.ceil(totals / _LARGEST_BLOCK))
+    goals = [
+        first + total * piece / count
+        for first, total, count in zip(before[places[:-1]], totals, pieces, strict=True)
+        for piece in range(1, int(count))
+    ]
+    return np.union1d(kept, grid[np.searchsorted(before, goals)])
 
 
 def stored_bounds(bounds: np.ndarray, entries_before: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from dmlsbm.execution.executor import Executor, Handle
 from dmlsbm.kernels import packing
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources.store import arrays
-from dmlsbm.sources.store.location import Bytes, Location
+from dmlsbm.sources.store.location import Location
 from dmlsbm.sources.store.transaction import Transaction
 from dmlsbm.sources.store.writing import in_rounds, require_shared
 
@@ -69,8 +69,8 @@ def _entry_type(weighted: bool) -> np.dtype:
 
 def _deal(
     block: Block, node_numbers: np.ndarray, kept: np.ndarray, bounds: np.ndarray, weighted: bool
-) -> list[bytes]:
-    """The block's renumbered entries, compressed, for each range of nodes."""
+) -> list[np.ndarray]:
+    """The block's renumbered entries, for each range of nodes."""
     row_nodes = node_numbers[block.row_nodes]
     ranges = np.searchsorted(bounds, row_nodes, side="right") - 1
     ranges[~kept[convert.row_channels(block)]] = bounds.size - 1  # one past the last
@@ -80,13 +80,13 @@ def _deal(
     table = np.empty(order.size, _entry_type(weighted))
     for field, values in zip(table.dtype.names or (), convert.to_entries(moved), strict=False):
         table[field] = values[order]
-    spans = pairwise(starts[:-1])
-    return [arrays.compress(table[first:last]) if first < last else b"" for first, last in spans]
+    return np.split(table, starts[1:-1])[:-1]
 
 
 def _deal_to_file(block: Block, location: Location, folder: str, *plan: Handle) -> _Parcels:
     require_shared(location, folder)
-    key, parcels = f"{folder}/parcels-{block.start}", _deal(block, *plan)
+    key = f"{folder}/parcels-{block.start}"
+    parcels = [arrays.compress(table) if table.size else b"" for table in _deal(block, *plan)]
     location.write(key, b"".join(parcels))
     ends = np.cumsum([0, *map(len, parcels)])
     checksums = np.array([arrays.checksum(parcel) for parcel in parcels], "S")
@@ -95,14 +95,16 @@ def _deal_to_file(block: Block, location: Location, folder: str, *plan: Handle) 
 
 def _collect(start: int, stop: int, weighted: bool, location: Location, where: _Parcels) -> Block:
     filled = np.flatnonzero(np.diff(where.spans))
-    keys = [where.keys[index] for index in filled]
+    keys = [where.keys[index] for index in filled.tolist()]
     found = location.read_many(keys, where.spans[filled].tolist())
     checksums = where.checksums[filled].astype(str)
-    parcels = list(map(partial(arrays.verified, location), keys, found, checksums))
-    return _assemble(start, stop, weighted, parcels)
+    parcels = map(partial(arrays.verified, location), keys, found, checksums)
+    tables = [arrays.decompress(parcel, _entry_type(weighted)) for parcel in parcels]
+    return _assemble(start, stop, weighted, tables)
 
 
-def _assemble(start: int, stop: int, weighted: bool, parcels: Sequence[Bytes]) -> Block:
-    pieces = [arrays.decompress(parcel, np.uint8) for parcel in parcels if len(parcel)]
-    table = np.concatenate([np.empty(0, np.uint8), *pieces]).view(_entry_type(weighted))
-    return convert.from_entries(start, stop, *(table[field] for field in table.dtype.names or ()))
+def _assemble(start: int, stop: int, weighted: bool, tables: Sequence[np.ndarray]) -> Block:
+    empty = np.empty(0, _entry_type(weighted))
+    fields = empty.dtype.names or ()
+    entries = (np.concatenate([table[field] for table in (empty, *tables)]) for field in fields)
+    return convert.from_entries(start, stop, *entries)
