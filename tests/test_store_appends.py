@@ -17,6 +17,7 @@ from stores import (
     with_recipes,
 )
 
+import dmlsbm
 from dmlsbm.blocks import contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources.store import folding, manifest, nodes
@@ -135,6 +136,32 @@ def test_numbers_match_their_text(tmp_path):
     stored = late.to_zarr(tmp_path, append=True)
     assert stored.nodes.tolist() == ["7", "8", "007"]
     assert stored.layer_names == [1] and stored.n_edges == 2
+
+
+@pytest.mark.parametrize(
+    ("texts", "options"),
+    [
+        (
+            ["source,target,layer\na,b,work\nb,c,work", "source,target,layer\nb,a,work\nd,a,home"],
+            {},
+        ),
+        (["source,target,weight\na,b,2", "source,target,weight\nb,c,0.1"], {}),
+        (
+            ["source,target,time\na,b,90000\nb,c,90001", "source,target,time\nb,a,90002\nd,a,5"],
+            {"every": "1h"},
+        ),
+    ],
+    ids=["layer column", "a file a layer", "events"],
+)
+def test_files_appended_equal_files_read_together(tmp_path, texts, options):
+    paths = [tmp_path / "zebra.csv", tmp_path / "ant.csv"]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    for path in paths * 2:
+        stored = dmlsbm.read(path, **options).to_zarr(tmp_path / "net.zarr", append=True)
+    together = dmlsbm.read(paths, **options)
+    assert list(ties(stored).items()) == list(ties(together).items())
+    assert stored.n_edges == together.n_edges and stored.notes["appended"]["repeat"]
 
 
 def test_layers_in_an_order_of_their_own_keep_it(tmp_path):

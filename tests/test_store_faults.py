@@ -81,6 +81,22 @@ def test_a_failed_first_write_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_late_upload_of_a_failed_write_blocks_nothing(bucket):  # noqa: F811
+    url = f"{bucket.url}/net.zarr"
+    Location(url).write(f"segments/0000000001-{'a' * 12}/index-0/c.0", b"late")
+    assert ties(day(1).to_zarr(url)) == days(1)
+    assert len(Location(url).list("segments")) == 2  # with zarr.json
+
+
+@pytest.mark.parametrize("damage", ["deleted", "emptied"])
+def test_a_store_without_its_root_is_still_told_from_a_folder_of_tables(tmp_path, damage):
+    day(1).to_zarr(tmp_path)
+    DAMAGE[damage](tmp_path / "zarr.json")
+    assert is_store(tmp_path)
+    with pytest.raises(StoreError, match=r"zarr\.json is missing, damaged"):
+        opened(tmp_path)
+
+
 @posix
 @MODES
 @pytest.mark.parametrize("limit", [100, 700])  # the first fails at once, the second at the commit

@@ -13,10 +13,12 @@ Options = Mapping[str, Any] | None
 
 def is_store(url: Url, storage_options: Options = None) -> bool:
     """Whether `url` is a Zarr store, and so a matter for `open_store` and no other reader."""
+    keys = "zarr.json", "versions/zarr.json"  # the second tells a store whose first is damaged
     try:
-        return b'"zarr_format"' in (Location(url, storage_options).read("zarr.json", 2**16) or b"")
+        heads = Location(url, storage_options).read_many(keys, [(0, 2**16)] * len(keys))
     except StoreError:
         return False
+    return any(head is not None and b'"zarr_format"' in bytes(head) for head in heads)
 
 
 def open_store(url: Url, storage_options: Options = None) -> Contents:

@@ -1,66 +1,48 @@
 """Adding layers, nodes and late ties to a store, as one more segment."""
 
 import copy
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from dmlsbm.blocks import convert
-from dmlsbm.blocks.contents import MAX_NODES, Contents
+from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.execution import progress
 from dmlsbm.execution.job import Job
-from dmlsbm.kernels.layout import Block
-from dmlsbm.sources.names import name_order
-from dmlsbm.sources.store import folding, nodes, reading, shuffle, writing
+from dmlsbm.sources.names import name_order, value_order
+from dmlsbm.sources.store import folding, reading, writing
+from dmlsbm.sources.store.batch import Batch
 from dmlsbm.sources.store.location import Location
 from dmlsbm.sources.store.manifest import Layer, Manifest
 from dmlsbm.sources.store.transaction import Transaction
 from dmlsbm.sources.store.writing import Tally
 
-_SETTINGS = ("ties", "every", "start")  # the notes that hold for the whole store
+_SETTINGS = ("ties", "every", "start", "bipartite")  # the notes that hold for the whole store
 _NO_COINCIDENCE = 16  # ties: this many do not come again in the same layers by chance
-
-
-@dataclass
-class _Survey:
-    """What is to be appended, in the store's numbering of the nodes."""
-
-    tally: Tally
-    entries: np.ndarray  # between the places of a grid
-
-    def __add__(self, other: "_Survey") -> "_Survey":
-        return _Survey(self.tally + other.tally, self.entries + other.entries)
 
 
 def append_to(
     transaction: Transaction, base: Manifest, contents: Contents
 ) -> tuple[Manifest, dict[str, Any]]:
     """The manifest with `contents` added, which is `base` if that adds nothing; and a report."""
-    location, blocks, names = transaction.location, contents.blocks, writing.layer_names(contents)
+    location, names = transaction.location, writing.layer_names(contents)
     _check_settings(location, base, contents)
-    executor = writing.executor_for(blocks)
-    with progress.stage("matching nodes"), Job(blocks, executor=executor) as job:
-        numbers, new_nodes = _match_nodes(location, base, contents)
-        grid = _grid(base["bounds"], len(new_nodes), len(blocks.sources))
-        sent = executor.put(numbers)
-        survey = job.sum("survey", _survey, sent, grid, blocks.n_layers, blocks.directed)
-
+    batch = Batch.survey(contents, location, base)
     known = {str(layer["name"]): layer for layer in base["layers"]}
     earlier = [known.get(str(name)) for name in names]
-    repeated = _repeated(earlier, survey.tally)
-    kept = (survey.tally.entries > 0) & ~repeated
-    late = [name for name, old, keep in zip(names, earlier, kept, strict=True) if old and keep]
-    unchanged = not kept.any() and all(earlier) and not len(new_nodes)
+    repeated = _repeated(earlier, batch.tally)
+    kept = np.flatnonzero((batch.tally.entries > 0) & ~repeated).tolist()
+    late = [layer for layer in kept if earlier[layer]]
     report = {
-        "repeat": unchanged,
-        "new_nodes": len(new_nodes),
+        "repeat": not kept and all(earlier) and not batch.n_new_nodes,
+        "new_nodes": batch.n_new_nodes,
         "new_layers": earlier.count(None),
         "new_edges": 0,
         "repeated_layers": [names[layer] for layer in np.flatnonzero(repeated)],
     }
-    if unchanged:
+    if report["repeat"]:
         return base, report
     if late and "ties" not in contents.notes and names == list(range(len(names))):
         raise InputError(
@@ -70,27 +52,24 @@ def append_to(
         )
 
     manifest = copy.deepcopy(base)
-    manifest["binary"] = _stays_binary(location, base, contents, survey.tally.weighted)
+    manifest["binary"] = _stays_binary(location, base, contents, batch.tally.weighted)
     notes = base["notes"] if "ties" in base["notes"] else writing.as_json(contents.notes)
     manifest["notes"] = {key: notes[key] for key in _SETTINGS if key in notes}
-    positions = _place_layers(manifest, names)
-    for layer in np.flatnonzero(kept).tolist():
+    positions = _place_layers(manifest, names, contents.notes)
+    for layer in kept:
         record = manifest["layers"][positions[layer]]
-        record["digests"] += survey.tally.digest(layer)
-        record["edges"] += int(survey.tally.entries[layer]) // 2
+        record["digests"] += batch.tally.digest(layer)
+        record["edges"] += int(batch.tally.entries[layer]) // 2
 
-    before = np.append(0, np.cumsum(survey.entries))
-    bounds = folding.grown_bounds(base["bounds"], base["segments"], grid, before)
+    bounds = folding.grown_bounds(base["bounds"], base["segments"], batch.grid, batch.before)
     manifest["bounds"] = bounds.tolist()
-    bounds = folding.stored_bounds(bounds, np.interp(bounds, grid, before))
-    entries = np.diff(np.interp(bounds, grid, before))
-    added = shuffle.renumbered(
-        transaction, blocks, executor, sent, kept, bounds, entries, survey.tally.weighted
+    blocks = batch.renumbered(transaction, kept, bounds)
+    segment, _ = writing.write_segment(
+        transaction, blocks, batch.executor, positions, batch.new_nodes
     )
-    segment, _ = writing.write_segment(transaction, added, executor, positions, new_nodes)
     manifest["segments"].append(segment)
     if late:
-        _recount(location, manifest, [positions[layer] for layer in np.flatnonzero(kept)])
+        _recount(location, manifest, [positions[layer] for layer in late])
     folding.fold(transaction, manifest)
     return manifest, {**report, "new_edges": _n_edges(manifest) - _n_edges(base)}
 
@@ -107,7 +86,7 @@ def _check_settings(location: Location, base: Manifest, contents: Contents) -> N
         if old.get(key) != new.get(key):
             raise InputError(
                 f"The store {location} was made with {key}={old.get(key)!r}, but the network to "
-                f"append has {key}={new.get(key)!r}. Read it with the same weight and time "
+                f"append has {key}={new.get(key)!r}. Read it with the same "
                 "options as the store's first input."
             )
 
@@ -124,29 +103,6 @@ def _stays_binary(location: Location, base: Manifest, contents: Contents, weight
     return False
 
 
-def _match_nodes(location: Location, base: Manifest, contents: Contents) -> tuple[np.ndarray, Any]:
-    known = nodes.read_names(location, nodes.name_arrays(base["segments"]))
-    numbers, new_nodes = nodes.match(nodes.names_of(contents), known)
-    if len(known) + len(new_nodes) > MAX_NODES:
-        raise InputError(f"A network has at most {MAX_NODES:,} nodes; this append would pass that.")
-    return numbers, new_nodes
-
-
-def _grid(bounds: list[int], n_new_nodes: int, n_new_blocks: int) -> np.ndarray:
-    """The places where a block may end after the append."""
-    new_bounds = folding.subdivided([bounds[-1], bounds[-1] + n_new_nodes], n_new_blocks)
-    return folding.subdivided(np.union1d(bounds, new_bounds))
-
-
-def _survey(
-    block: Block, numbers: np.ndarray, grid: np.ndarray, n_layers: int, directed: bool
-) -> _Survey:
-    moved = block._replace(row_nodes=numbers[block.row_nodes], columns=numbers[block.columns])
-    cells = np.searchsorted(grid, moved.row_nodes, side="right") - 1
-    entries = np.bincount(cells, np.diff(block.row_ptr), grid.size - 1)
-    return _Survey(Tally.of(moved, n_layers, directed), entries)
-
-
 def _repeated(earlier: list[Layer | None], tally: Tally) -> np.ndarray:
     """Which layers bring exactly the ties that an earlier write brought to them."""
     seen = np.array(
@@ -159,16 +115,18 @@ def _repeated(earlier: list[Layer | None], tally: Tally) -> np.ndarray:
     return seen & (entries >= min(2 * _NO_COINCIDENCE, tally.entries.sum()))
 
 
-def _place_layers(manifest: Manifest, names: list[Any]) -> list[int]:
+def _place_layers(manifest: Manifest, names: list[Any], notes: Mapping[str, Any]) -> list[int]:
     """Add the layers that are new, and return where each of `names` is.
 
-    Layers that were in the order of their names stay so. Otherwise new ones go last.
+    As in one build, a table's column is sorted, but files and matrices are only if they are
+    numbered or dated. If the store's layers are in some other order, new ones go last.
     """
+    order_of = name_order if {"layer", "time"} & set(notes.get("columns", ())) else value_order
     old = {str(layer["name"]): layer for layer in manifest["layers"]}
     new = [Layer(name=name, edges=0, digests=[]) for name in names if str(name) not in old]
     layers = [*old.values(), *new]
-    if new and np.array_equal(name_order(list(old)), np.arange(len(old))):
-        order = name_order([layer["name"] for layer in layers])
+    order = order_of([layer["name"] for layer in layers]) if new else None
+    if order is not None and np.array_equal(name_order(list(old)), np.arange(len(old))):
         layers, moves = [layers[index] for index in order], np.argsort(order)
         for segment in manifest["segments"]:
             segment["layers"] = moves[segment["layers"]].tolist()

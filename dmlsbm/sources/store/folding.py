@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def fold(transaction: Transaction, manifest: Manifest) -> None:
     own = [{**s, "layers": np.searchsorted(layers, s["layers"]).tolist()} for s in folded]
     blocks = reading.to_blocks(location, manifest, own, bounds.tolist())  # type: ignore[arg-type]
     blocks = replace(blocks, n_layers=len(layers))
-    names = nodes.read_names(location, nodes.name_arrays(folded))
+    names = partial(nodes.read_names, location, nodes.name_arrays(folded))
     executor = current_executor()
     segment, _ = writing.write_segment(transaction, blocks, executor, layers, names, "folding")
     segments[first:] = [segment]

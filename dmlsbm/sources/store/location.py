@@ -19,6 +19,7 @@ from dmlsbm.execution.threads import thread_map
 
 PARTIAL_FILE = re.compile(r".+\.[0-9a-f]{32}\.partial")  # a local one, until it is whole
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*:\S*@|\?\S*")
+_REMOVALS = 3  # tries, as a task may be adding its last file to the folder
 
 Url = str | os.PathLike[str]
 Bytes = bytes | np.ndarray
@@ -51,7 +52,7 @@ class Location:
     def list(self, key: str = "") -> list[str]:
         """The names in a folder; none if it does not exist."""
         path = self._path(key)
-        with self._explained("list"), suppress(FileNotFoundError):
+        with self._explained("list"), suppress(FileNotFoundError, NotADirectoryError):
             if self._fs is None:
                 return sorted(os.listdir(path))
             self._fs.invalidate_cache()
@@ -63,9 +64,9 @@ class Location:
         with self._explained("list"):
             return os.path.isfile(self._root) if self._fs is None else self._fs.isfile(self._root)
 
-    def read(self, key: str, limit: int | None = None) -> bytes | None:
-        """A file, or its first `limit` bytes; None if it does not exist."""
-        data = self.read_many([key], [(0, limit)] if limit else None)[0]
+    def read(self, key: str) -> bytes | None:
+        """A file, or None if it does not exist."""
+        (data,) = self.read_many([key])
         return None if data is None else bytes(data)
 
     def read_many(
@@ -90,7 +91,8 @@ class Location:
             if self._fs is not None:
                 return self._upload(path, data, "overwrite")
             partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
-            partial.parent.mkdir(parents=True, exist_ok=True)
+            # One level only, lest a late task bring back the folders of a write that has failed.
+            partial.parent.mkdir(parents="/" not in key, exist_ok=True)
             try:
                 partial.write_bytes(data)
                 partial.replace(path)
@@ -124,8 +126,11 @@ class Location:
         """Delete a file or folder as far as possible; what stays is swept up by a later write."""
         path = self._path(key)
         with suppress(Exception):
-            if self._fs is None:
-                shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
+            if self._fs is None and os.path.isdir(path):
+                for _ in range(_REMOVALS):
+                    shutil.rmtree(path, ignore_errors=True)
+            elif self._fs is None:
+                os.unlink(path)
             elif glob.has_magic(path):  # `rm` would take it for a pattern
                 thread_map(self._fs.rm_file, self._fs.find(path))
             else:

@@ -1,19 +1,21 @@
 """Node names in a store: NumPy integers, or Arrow text, as millions of `str` would fill memory."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from dmlsbm.blocks.contents import Contents, Names
+from dmlsbm.blocks.contents import MAX_NODES, Names
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
 from dmlsbm.sources.store import arrays
 from dmlsbm.sources.store.location import Location
 from dmlsbm.sources.store.manifest import Segment
 
-_NAMES_HASHED_AT_ONCE = 2**21
+_NAMES_HASHED_AT_ONCE = 2**20
+
+NameSource: TypeAlias = "Names | Callable[[], Names]"
 
 
 def name_arrays(segments: Sequence[Segment]) -> list[arrays.Array]:
@@ -23,14 +25,14 @@ def name_arrays(segments: Sequence[Segment]) -> list[arrays.Array]:
 def read_names(location: Location, records: Sequence[arrays.Array]) -> Names:
     """Integers if all the names are, else text."""
     chunks = arrays.read_chunks(location, records)
-    if any(record["dtype"] == arrays.TEXT for record in records):
+    if _any_text(records):
         return pa.chunked_array(map(_as_text, chunks))
     return np.concatenate([np.empty(0, np.int64), *chunks])
 
 
-def names_of(contents: Contents) -> Names:
-    """The names to store. Unless all are integers, they become text."""
-    names = contents.compact_names()
+def storable(source: NameSource) -> Names:
+    """Unless all the names are integers, they become text."""
+    names = source() if callable(source) else source
     if not isinstance(names, np.ndarray):
         return names
     if names.dtype.kind == "i":
@@ -49,21 +51,41 @@ def distinct_texts(names: Iterable[Any], what: str) -> list[str]:
     return list(first)
 
 
-def match(names: Names, known: Names) -> tuple[np.ndarray, Names]:
-    """Each name's number among `known`, or after them if it is new; and the new names."""
+def match(
+    source: NameSource, location: Location, records: Sequence[arrays.Array]
+) -> tuple[np.ndarray, Names]:
+    """Each name's number among those stored, or after them if it is new; and the new names."""
     import pyarrow.compute as pc
 
-    both_numbers = isinstance(names, np.ndarray) and isinstance(known, np.ndarray)
-    wanted, present = map(arrow.from_numpy if both_numbers else _as_text, (names, known))
-    numbers = np.full(len(names), -1, np.int32)
-    for first in range(0, len(names), _NAMES_HASHED_AT_ONCE):
-        places = pc.index_in(present, wanted[first : first + _NAMES_HASHED_AT_ONCE])
-        found = np.flatnonzero(arrow.to_numpy(places.is_valid()))
-        numbers[first + arrow.to_numpy(places.drop_null())] = found
+    names = storable(source)
+    integers = isinstance(names, np.ndarray) and not _any_text(records)
+    as_arrow = arrow.from_numpy if integers else _as_text
+    wanted, numbers, n_known = as_arrow(names), np.full(len(names), -1, np.int32), 0
+    for known in _in_batches(map(as_arrow, arrays.read_chunks(location, records))):
+        places = pc.index_in(wanted, known)
+        numbers[arrow.to_numpy(places.is_valid())] = n_known + arrow.to_numpy(places.drop_null())
+        n_known += len(known)
     new = numbers < 0
-    numbers[new] = np.arange(len(known), len(known) + np.count_nonzero(new))
+    if (n_nodes := n_known + int(new.sum())) > MAX_NODES:
+        raise InputError(f"A network has at most {MAX_NODES:,} nodes; this makes {n_nodes:,}.")
+    numbers[new] = np.arange(n_known, n_nodes)
     new_names = names[new] if isinstance(names, np.ndarray) else names.filter(arrow.from_numpy(new))
     return numbers.view(np.uint32), new_names
+
+
+def _in_batches(chunks: Iterable[pa.Array]) -> Iterator[pa.ChunkedArray]:
+    """Few enough names at a time for a hash table of them to be small."""
+    batch: list[pa.Array] = []
+    for chunk in chunks:
+        if sum(map(len, batch)) >= _NAMES_HASHED_AT_ONCE:
+            yield pa.chunked_array(batch)
+            batch = []
+        batch.append(chunk)
+    yield pa.chunked_array(batch)
+
+
+def _any_text(records: Sequence[arrays.Array]) -> bool:
+    return any(record["dtype"] == arrays.TEXT for record in records)
 
 
 def _as_text(names: Names) -> pa.Array | pa.ChunkedArray:

@@ -130,8 +130,10 @@ def transact(
 
 
 def _refuse_foreign_files(location: Location) -> None:
-    occupied = location.is_file() or not all(map(PARTIAL_FILE.fullmatch, location.list()))
-    if occupied and not manifests.has_root(location):
+    names = [name for name in location.list() if not PARTIAL_FILE.fullmatch(name)]
+    if names == ["segments"]:  # an upload can land after its write has failed and tidied up
+        names = [name for name in location.list("segments") if not _SEGMENT_NAME.fullmatch(name)]
+    if (names or location.is_file()) and not manifests.has_root(location):
         raise StoreError(
             f"{location} exists and is not a dmlsbm store, so it is left alone. Choose another "
             "path, or remove it yourself."

@@ -2,22 +2,22 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from dmlsbm.blocks.contents import Blocks, Contents, Names
+from dmlsbm.blocks.contents import Blocks, Contents
 from dmlsbm.errors import StoreError
 from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Executor, Threads, current_executor
+from dmlsbm.execution.executor import Executor, Handle, Threads, current_executor
 from dmlsbm.execution.job import Job
 from dmlsbm.kernels import stored
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources.store import nodes
-from dmlsbm.sources.store.arrays import write_array
+from dmlsbm.sources.store.arrays import Array, write_array
 from dmlsbm.sources.store.location import Location
 from dmlsbm.sources.store.manifest import GROUP_FILE, Layer, Manifest, Segment, StoredBlock
 from dmlsbm.sources.store.transaction import Transaction
@@ -57,9 +57,14 @@ def executor_for(blocks: Blocks) -> Executor:
     return Threads() if blocks.held else current_executor()
 
 
+def on_worker(executor: Executor, function: Callable[..., Any], *args: Any) -> Handle:
+    """Names are dealt with there, as millions of them are too much for a small client."""
+    return executor.map(function.__name__.strip("_"), function, [args])[0]
+
+
 def in_rounds(
     stage: str, blocks: Blocks, executor: Executor, function: Callable[..., Any], *args: Any
-) -> Iterator[Any]:
+) -> list[Any]:
     """`function(block, *args)` for each block, in several passes so that progress shows."""
     count, threads = len(blocks.sources), sum(worker.threads for worker in executor.workers())
     rounds = int(np.clip(count // (threads * _FEWEST_BLOCKS_A_THREAD), 1, _MOST_ROUNDS))
@@ -74,15 +79,16 @@ def in_rounds(
             )
             with Job(some, executor=executor) as job:
                 results += job.map(stage.replace(" ", "-"), function, *args)
-    return iter(results)
+    return results
 
 
 def write_new(transaction: Transaction, contents: Contents) -> Manifest:
     """Write `contents` as the only segment of a store."""
     blocks, names = contents.blocks, layer_names(contents)
-    node_names = nodes.names_of(contents)
     layers = list(range(blocks.n_layers))
-    segment, tally = write_segment(transaction, blocks, executor_for(blocks), layers, node_names)
+    segment, tally = write_segment(
+        transaction, blocks, executor_for(blocks), layers, contents.nodes
+    )
     return Manifest(
         directed=bool(blocks.directed),
         binary=not tally.weighted and contents.notes.get("ties", "binary") == "binary",
@@ -102,12 +108,12 @@ def write_segment(
     blocks: Blocks,
     executor: Executor,
     layers: Sequence[int],
-    node_names: Names,
+    node_names: "nodes.NameSource | Handle",
     stage: str = "writing blocks",
 ) -> tuple[Segment, Tally]:
     name, location = transaction.new_segment(), transaction.location
     folder = f"segments/{name}"
-    names = write_array(location, f"{folder}/nodes", node_names) if len(node_names) else None
+    (names,) = executor.gather([on_worker(executor, _write_names, node_names, location, folder)])
     shape = blocks.n_layers, blocks.directed
     records, tallies = zip(
         *in_rounds(stage, blocks, executor, _write_block, location, folder, *shape), strict=True
@@ -139,6 +145,12 @@ def require_shared(location: Location, folder: str) -> None:
             f"A worker cannot see the store {location}. Put it where the client and all workers "
             "can reach it: on a shared file system, or at a URL such as s3://bucket/net.zarr."
         )
+
+
+def _write_names(source: nodes.NameSource, location: Location, folder: str) -> Array | None:
+    require_shared(location, folder)
+    names = nodes.storable(source)
+    return write_array(location, f"{folder}/nodes", names) if len(names) else None
 
 
 def _write_block(
