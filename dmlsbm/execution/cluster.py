@@ -76,6 +76,9 @@ class Cluster:
     def put(self, value: Any, place: int = 0) -> Handle:
         return self.map("send", _identity, [(value,)], [place])[0]
 
+    def compute(self, delayed: Sequence[Any]) -> list[Handle]:
+        return self.client.compute(list(delayed))
+
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         try:
             return self.client.gather(list(handles))

@@ -40,6 +40,9 @@ class Executor(Protocol):
     def put(self, value: Any, place: int = 0) -> Handle:
         """Send `value` once; workers then get it from each other."""
 
+    def compute(self, delayed: Sequence[Any]) -> list[Handle]:
+        """Compute Dask objects, and leave the results where they are."""
+
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         """The values, in this process."""
 
@@ -79,6 +82,11 @@ class Threads:
 
     def put(self, value: Any, place: int = 0) -> Handle:
         return value
+
+    def compute(self, delayed: Sequence[Any]) -> list[Handle]:
+        import dask
+
+        return list(dask.compute(*delayed, scheduler="threads"))
 
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         return list(handles)

@@ -67,6 +67,7 @@ class Job:
         self.cache_bytes = cache_bytes
         self.max_threads: int | None = None
         self.passes = 0
+        self.places: list[int] = []  # the workers that took part in the last pass
         self._name = uuid.uuid4().hex
         self._transform: Transform | None = None
         self._costs = blocks.entries + np.diff(blocks.bounds).astype(float)
@@ -88,15 +89,15 @@ class Job:
         """One pass: `task(share, *args)` on each worker. The results stay there, in node order."""
         threads = [min(w.threads, self.max_threads or w.threads) for w in self.executor.workers()]
         runs = iter(split_evenly(self._costs, [1] * sum(threads)))
-        calls, places = [], []
+        calls, self.places = [], []
         for place, count in enumerate(threads):
             own = [run for run in (next(runs) for _ in range(count)) if run]
             if own:
                 share = Share(self._name, own, self._transform, self.cache_bytes)
                 sources = [self._source(number, place) for number in chain(*own)]
                 calls.append((task, share, sources, *args))
-                places.append(place)
-        handles = self.executor.map(name, _run_share, calls, places)
+                self.places.append(place)
+        handles = self.executor.map(name, _run_share, calls, self.places)
         self.passes += 1
         progress.advance()
         return handles
@@ -108,7 +109,7 @@ class Job:
 
     def sum(self, name: str, function: Callable[..., Result], *args: Any) -> Result:
         """The sum of `function(block, *args)` over the blocks, added up on the workers."""
-        return _total(self.executor.gather(self.run(name, _sum_share, function, *args)))
+        return total(self.executor.gather(self.run(name, _sum_share, function, *args)))
 
     def _source(self, number: int, place: int) -> Handle:
         source = self.blocks.sources[number]
@@ -137,8 +138,9 @@ def _map_share(share: Share, function: Callable[..., Result], *args: Any) -> lis
 
 
 def _sum_share(share: Share, function: Callable[..., Result], *args: Any) -> Result:
-    return _total(share.on_threads(lambda run: _total(function(block, *args) for block in run)))
+    return total(share.on_threads(lambda run: total(function(block, *args) for block in run)))
 
 
-def _total(terms: Any) -> Any:
+def total(terms: Any) -> Any:
+    """Like `sum`, but a single term is not copied."""
     return reduce(lambda left, right: left + right, terms)

@@ -32,3 +32,13 @@ def noise(stream: int, start: int, stop: int, width: int) -> np.ndarray:
         values[2 * pair] = np.float32(np.int32(bits)) * scale
         values[2 * pair + 1] = np.float32(np.int32(bits >> np.uint64(32))) * scale
     return values.reshape(stop - start, width)
+
+
+@kernel
+def pair_uniforms(stream: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A number between 0 and 1 for each pair of nodes, the same in either order."""
+    values = np.empty(rows.size, np.float32)
+    for index in range(rows.size):
+        low, high = min(rows[index], columns[index]), max(rows[index], columns[index])
+        values[index] = uniform(draw(stream, low), high)
+    return values

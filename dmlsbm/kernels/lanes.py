@@ -32,6 +32,13 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return buffer[skip : skip + size].reshape(shape)
 
 
+def lane_table(table: np.ndarray) -> np.ndarray:
+    """`table` as kernels take it: float32, with its last axis padded to whole lanes."""
+    lanes = aligned_zeros(*table.shape[:-1], padded(table.shape[-1]))
+    lanes[..., : table.shape[-1]] = table
+    return lanes
+
+
 class _Lanes(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Lanes")

@@ -1,0 +1,78 @@
+"""Degree correction: whether nodes of one group differ in how many ties they have."""
+
+from enum import IntEnum
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from dmlsbm.algorithms.ties import Ties
+
+# Variance over mean. Poisson counts give 1, and real networks seldom less than 2.
+_OVERDISPERSED = 1.5
+_BINS_A_DEVIATION = 4
+
+
+class Activity(IntEnum):
+    """What a node's degree is put down to, beyond its group."""
+
+    NONE = 0
+    NODE = 1  # one activity for each node (and direction and sign)
+    NODE_AND_LAYER = 2
+
+
+def choose_activity(ties: Ties, labels: np.ndarray, k: int) -> Activity:
+    """The least correction that leaves the degrees within groups looking like Poisson counts."""
+    groups, profiles = labels[ties.profiled], ties.profiles
+    members = (groups[:, None] == np.arange(k)).astype(np.float32)
+    sums, sizes = members.T @ profiles, members.sum(axis=0)
+    freedom = len(groups) - np.count_nonzero(sizes)
+    if freedom < 1:
+        return Activity.NONE
+
+    shares = conditional_shares(sums, ties.kinds)
+    cells = np.maximum(np.count_nonzero(sums, axis=1) - ties.kinds, 0) @ np.maximum(sizes - 1, 0)
+    expected = shares[groups] * kind_totals(profiles, ties.kinds)
+    if cells and pearson(profiles, expected) > _OVERDISPERSED * cells:
+        return Activity.NODE_AND_LAYER
+    means = sums.sum(axis=1) / np.maximum(sizes, 1)
+    if pearson(ties.strengths[ties.profiled], means[groups]) > _OVERDISPERSED * freedom:
+        return Activity.NODE
+    return Activity.NODE if ties.roles_apart else Activity.NONE
+
+
+def kind_totals(values: np.ndarray, kinds: int) -> np.ndarray:
+    """Each entry replaced by the sum over layers of its kind; channels are the last axis."""
+    by_layer = values.reshape(*values.shape[:-1], -1, kinds)
+    return np.tile(np.einsum("...lk->...k", by_layer), by_layer.shape[-2])
+
+
+def conditional_shares(values: np.ndarray, kinds: int) -> np.ndarray:
+    return values / np.maximum(kind_totals(values, kinds), 1e-30)
+
+
+def pearson(observed: np.ndarray, expected: np.ndarray) -> float:
+    return float(((observed - expected) ** 2 / np.maximum(expected, 1e-20)).sum())
+
+
+def degree_evidence(ties: Ties) -> float | None:
+    """How much better the degrees' own histogram explains them than one Poisson law does.
+
+    Corrected models take degrees as given. Adding this to their evidence sets them beside plain
+    ones, so that slicing a spread of degrees into groups does not pass for structure. The answer
+    is None where the degrees vary no more than Poisson counts do.
+    """
+    degrees = ties.of_active(ties.strengths)
+    if degrees.var() < degrees.mean() * (1 + 3 * np.sqrt(2 / degrees.size)):
+        return None
+    # Rounding up or down by turns keeps the degrees' own lattice out of the histogram.
+    counts = np.floor(degrees + np.arange(degrees.size) * 0.6180339887 % 1).astype(np.int64)
+    values, repeats = np.unique(counts, return_counts=True)
+    mean = counts.mean()
+    poisson = repeats @ (xlogy(values, mean) - mean - gammaln(values + 1))
+
+    slope = 2 * _BINS_A_DEVIATION  # 2√count has deviation 1
+    bins, where = np.unique(np.floor(slope * np.sqrt(values)), return_inverse=True)
+    heights = np.bincount(where, repeats)
+    widths = np.ceil(((bins + 1) / slope) ** 2) - np.ceil((bins / slope) ** 2)
+    histogram = heights @ np.log(heights / counts.size / widths)
+    return float(histogram - poisson - np.log(2 * np.pi * heights).sum() / 2)

@@ -1,0 +1,173 @@
+"""The Poisson block model of one labelling, from its table of counts alone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import lgamma
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from dmlsbm.algorithms.activity import Activity, kind_totals
+
+_MOST_POOLING = 30.0  # the most pseudo-ties by which a layer leans on the others
+_TINY = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class BlockModel:
+    counts: np.ndarray  # [c, a, b]: weight in channel c from group a to b; no group is empty
+    sizes: np.ndarray
+    activity: Activity
+    mirror: np.ndarray  # as in `Ties`
+    kinds: int
+
+    @property
+    def k(self) -> int:
+        return self.sizes.size
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return self.counts.sum(axis=(1, 2))
+
+    @cached_property
+    def exposures(self) -> np.ndarray:
+        """[c, a]: the share of channel c's tie ends that group a would have if groups were moot."""
+        if self.activity is Activity.NONE:
+            ends = np.tile(self.sizes, (len(self.counts), 1))
+        else:
+            ends = self.counts.sum(axis=2)
+        if self.activity is Activity.NODE:
+            ends = kind_totals(ends.T, self.kinds).T
+        return ends / np.maximum(ends.sum(axis=1, keepdims=True), _TINY)
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """The counts to expect if groups were moot."""
+        if self.activity is Activity.NONE:
+            pairs = np.maximum(np.outer(self.sizes, self.sizes) - np.diag(self.sizes), 0)
+            return self.totals[:, None, None] * (pairs / pairs.sum())
+        exposures = self.exposures
+        return (self.totals[:, None] * exposures)[:, :, None] * exposures[self.mirror][:, None, :]
+
+    @cached_property
+    def ratios(self) -> np.ndarray:
+        """Counts over expected counts. Thin layers lean on the rest as far as layers agree."""
+        counts, expected = self._pooled
+        common = np.tile((counts + 0.5) / (expected + 0.5), (len(self.counts) // self.kinds, 1, 1))
+        means = self.expected * common
+        variance = ((self.counts - means) ** 2 - self.counts).sum() / max((means**2).sum(), _TINY)
+        pseudo = np.clip(1 / max(variance, _TINY), 1, _MOST_POOLING)
+        return common * (self.counts + pseudo) / (means + pseudo)
+
+    def tables(self) -> tuple[np.ndarray, np.ndarray]:
+        """A node's log-probability of group a, up to a constant, as two tables.
+
+        It is offsets[a], plus weight * tables[c, b, a] for each tie in channel c to group b.
+        """
+        # The expected degree in each channel of a member of a, against that of an average node.
+        loads = np.einsum("cab,cb->ca", self.ratios, self.exposures[self.mirror])
+        tables, offsets = np.log(self.ratios).mT, np.log(self.sizes)
+        if self.activity is Activity.NONE:
+            return tables, offsets - self.totals @ loads / self.sizes.sum()
+        if self.activity is Activity.NODE:
+            weighted = kind_totals(self.totals * loads.T, self.kinds)
+            loads = (weighted / np.maximum(kind_totals(self.totals, self.kinds), _TINY)).T
+        return tables - loads[:, None, :], offsets
+
+    def channel_gains(self) -> np.ndarray:
+        """Each channel's part in the log-likelihood ratio of these groups against one group."""
+        ratios = self.counts / np.maximum(self.expected, _TINY)
+        return xlogy(self.counts, ratios).sum(axis=(1, 2)) / 2  # a tie is two entries
+
+    @cached_property
+    def evidence(self) -> float:
+        """The log Bayes factor of this labelling against a single group.
+
+        Ratios are integrated out under Gamma(1, 1), and group shares under Dirichlet(1).
+        """
+        return max(self._tie_evidence) + _label_evidence(self.sizes)
+
+    def corrected(self, activity: Activity) -> "BlockModel":
+        return self if activity is self.activity else replace(self, activity=activity)
+
+    def merged(self, keep: int, drop: int) -> "BlockModel":
+        into = np.delete(np.eye(self.k), drop, axis=1)
+        into[drop] = into[keep]
+        return replace(self, counts=into.T @ self.counts @ into, sizes=self.sizes @ into)
+
+    def merge_gains(self, group: int) -> np.ndarray:
+        """What merging each other group with `group` adds to the evidence."""
+        pooled = bool(self._tie_evidence[1] > self._tie_evidence[0])
+        counts, expected = self._pooled if pooled else (self.counts, self.expected)
+        apart = self._cells[pooled]
+        together = cell_evidence(counts + counts[:, [group]], expected + expected[:, [group]])
+        outer = together.sum(axis=0) - apart - apart[group]
+        gains = outer.sum(axis=1) - outer[:, group] - outer.diagonal()
+
+        def within(table: np.ndarray) -> np.ndarray:
+            diagonal = table.diagonal(axis1=1, axis2=2)
+            return diagonal + diagonal[:, [group]] + table[:, group] + table[:, :, group]
+
+        inside = self._diagonal_cells[pooled]
+        gains += (
+            _inside(within(counts), within(expected), self._undirected) - inside - inside[group]
+        )
+        gains -= (apart[group] + apart[:, group]) / 2
+
+        n, k, sizes = self.sizes.sum(), self.k, self.sizes
+        gains += gammaln(sizes + sizes[group] + 1) - gammaln(sizes + 1) - lgamma(sizes[group] + 1)
+        gains += np.log((n + k - 1) / (k * max(k - 1, 1)))
+        gains[group] = -np.inf
+        return gains
+
+    @cached_property
+    def _pooled(self) -> tuple[np.ndarray, np.ndarray]:
+        shape = -1, self.kinds, self.k, self.k
+        return self.counts.reshape(shape).sum(axis=0), self.expected.reshape(shape).sum(axis=0)
+
+    @property
+    def _forms(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each layer with ratios of its own, or all layers with the same."""
+        return [(self.counts, self.expected), self._pooled]
+
+    @cached_property
+    def _cells(self) -> list[np.ndarray]:
+        return [cell_evidence(*form).sum(axis=0) for form in self._forms]
+
+    @cached_property
+    def _diagonal_cells(self) -> list[np.ndarray]:
+        return [
+            _inside(m.diagonal(axis1=1, axis2=2), e.diagonal(axis1=1, axis2=2), self._undirected)
+            for m, e in self._forms
+        ]
+
+    @cached_property
+    def _tie_evidence(self) -> list[float]:
+        evidence = []
+        for (counts, _), cells, inside in zip(
+            self._forms, self._cells, self._diagonal_cells, strict=True
+        ):
+            totals = counts.sum(axis=(1, 2))[:, None]
+            one_group = _inside(totals, totals, self._undirected).sum()
+            evidence.append((cells.sum() - cells.trace()) / 2 + inside.sum() - one_group)
+        return evidence
+
+    @property
+    def _undirected(self) -> bool:
+        return bool(self.mirror[0] == 0)
+
+
+def cell_evidence(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return gammaln(counts + 1) - (counts + 1) * np.log1p(expected)
+
+
+def _inside(counts: np.ndarray, expected: np.ndarray, undirected: bool) -> np.ndarray:
+    """The evidence of ties within a group, summed over channels. Each is counted twice."""
+    if undirected:
+        return cell_evidence(counts / 2, expected / 2).sum(axis=0)
+    return cell_evidence(counts, expected).sum(axis=0) / 2
+
+
+def _label_evidence(sizes: np.ndarray) -> float:
+    k = sizes.size
+    return lgamma(k) + lgamma(k + 1) - lgamma(sizes.sum() + k) + gammaln(sizes + 1).sum()

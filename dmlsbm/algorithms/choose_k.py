@@ -1,0 +1,179 @@
+"""Choosing the number of groups."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import xlogy
+
+from dmlsbm.algorithms import auto, sweeps
+from dmlsbm.algorithms.eigensolver import Ritz, block_width
+from dmlsbm.algorithms.embedding import Effort, signals, worth_trying
+from dmlsbm.algorithms.refine import Fit, describe
+from dmlsbm.algorithms.search import DECISIVE, Search
+from dmlsbm.algorithms.ties import HELD_OUT, Ties, training_ties
+from dmlsbm.execution import progress
+from dmlsbm.execution.checkpoint import Checkpoint
+from dmlsbm.kernels.lanes import WIDTH
+
+_LEAST_ITERATIONS = 3  # degrees show some groups at once; the others need passes to grow
+_SURPLUS = 2  # groups to spare before a count is believed
+_PATIENCE = 2  # values of K past the best
+_CLEAR_RATIO = 1.25  # of the largest eigenvalue gap to the next
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How K was chosen."""
+
+    k: int
+    rule: str  # "split-merge", "eigengap" or "cross-validation"
+    scores: dict[int, float]  # by K; log Bayes factors, eigenvalue ratios or log-likelihoods
+    eigenvalues: np.ndarray  # of the normalised bias-adjusted squares
+    capped: bool  # the search stopped at max_clusters
+
+    @property
+    def runner_up(self) -> int | None:
+        others = [k for k in self.scores if k != self.k]
+        return max(others, key=self.scores.__getitem__, default=None)
+
+    @property
+    def clear(self) -> bool:
+        if self.runner_up is None:
+            return True
+        best, second = self.scores[self.k], self.scores[self.runner_up]
+        return best > _CLEAR_RATIO * second if self.rule == "eigengap" else best > second + DECISIVE
+
+
+def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
+    """Find too many groups, merge those that do not earn their place, and split what is left.
+
+    Where no block model fits, evidence keeps rising with K; the eigenvalue gap then decides.
+    """
+    ties, best, width = search.ties, None, WIDTH
+    while True:
+        steps = auto.squares_steps(ties, width, effort)
+        for ritz, last in worth_trying(ties, steps, width // 2, _LEAST_ITERATIONS):
+            with progress.stage("choosing K"):
+                best = _overshoot_and_prune(search, ritz, best, effort)
+                if last and not (best.k > 1 and best.crisp and not ties.cheap):
+                    best = _step_up(search, ritz, best, effort)
+                best = search.grow(best)
+                misfit = best.k > 1 and search.misfits(best)
+            if best.k > 1 and best.crisp and not misfit:
+                break
+        assert best is not None
+        if best.k + _SURPLUS <= width or width >= search.max_k:
+            break
+        width = block_width(max(2 * width - _SURPLUS, best.k))
+
+    if misfit and best.k > 2:
+        selection = _largest_gap(ritz, min(best.k, width - 1), search.max_k)
+        return selection, auto.fit_known_k(search, selection.k, effort, ritz=ritz)
+    scores = search.scores_by_k(best)
+    selection = Selection(best.k, "split-merge", scores, ritz.values, best.k == search.max_k > 1)
+    return selection, auto.Solution(best, ritz)
+
+
+def eigengap(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
+    """The k of 2 or more with the largest λ_k / λ_(k+1); or 1, if those groups are chance."""
+    selection, ritz = gap_selection(search.ties, search.max_k, effort)
+    solution = auto.fit_known_k(search, selection.k, effort, ritz=ritz)
+    if search.has_structure(solution.fit):
+        return selection, solution
+    return replace(selection, k=1, scores={}), auto.Solution(search.one_group(), ritz)
+
+
+def gap_selection(ties: Ties, max_k: int, effort: Effort) -> tuple[Selection, Ritz]:
+    width = 2 * WIDTH
+    while True:
+        ritz = auto.converged(ties, auto.squares_steps(ties, width, effort), width // 2)
+        selection = _largest_gap(ritz, min(width - 1, max_k), max_k)
+        # A gap may lie further on while even the last eigenvalue stands out from the noise.
+        if (
+            width > max_k
+            or ritz.values.size < width
+            or max(selection.scores.values(), default=2) > _CLEAR_RATIO
+        ):
+            return selection, ritz
+        width *= 2
+
+
+def cross_validation(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
+    """Fit each K with a tenth of the node pairs hidden, and score it on those pairs."""
+    ties, scores, fits = search.ties, {}, {}
+    unsaved = replace(effort, checkpoint=Checkpoint())
+    with progress.stage("choosing K"):
+        training = Search(training_ties(ties, effort.seed), effort.seed, search.max_k)
+        width = 0
+        for k in range(1, search.max_k + 1):
+            ties.job.view(training.ties.reweighting)
+            if block_width(k) > width:
+                width = block_width(2 * k)
+                ritz = auto.converged(
+                    ties, auto.squares_steps(training.ties, width, unsaved), width // 2
+                )
+            fit = training.restart(training.refine(auto.start(training, ritz, k, unsaved)))
+            ties.job.view(ties.reweighting.or_none)
+            hidden = np.maximum(sweeps.tally(ties, fit.labels, fit.k) - fit.model.counts, 0)
+            fits[k] = fit, hidden
+            activity = min(each.model.activity for each, _ in fits.values())
+            activity = max(activity, fit.model.activity)
+            for tried, (each, counts) in fits.items():
+                model = each.model.corrected(activity)
+                due = model.expected * model.ratios * HELD_OUT / (1 - HELD_OUT)
+                scores[tried] = float((xlogy(counts, model.ratios) - due).sum() / 2)
+            chosen = min(
+                tried for tried in scores if scores[tried] > max(scores.values()) - DECISIVE
+            )
+            if k > chosen + _PATIENCE:
+                break
+    scores = {tried: score - scores[1] for tried, score in scores.items()}
+    selection = Selection(
+        chosen, "cross-validation", scores, ritz.values, chosen == search.max_k > 1
+    )
+    guess = describe(ties, fits[chosen][0].labels, chosen)
+    return selection, auto.fit_known_k(search, chosen, effort, guess)
+
+
+RULES = {"split-merge": split_merge, "eigengap": eigengap, "cross-validation": cross_validation}
+
+
+def _overshoot_and_prune(search: Search, ritz: Ritz, best: Fit | None, effort: Effort) -> Fit:
+    most = min(ritz.values.size, search.max_k)
+    k = min(max(signals(ritz), best.k if best else 0) + _SURPLUS, most)
+    while True:
+        first = auto.start(search, ritz, k, effort)
+        best = search.best(best, search.prune(search.refine(first, briefly=True), settled=False))
+        if best.k + _SURPLUS <= k or k == most:
+            return best
+        k = min(max(2 * k, best.k + _SURPLUS), most)
+
+
+def _step_up(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
+    """Faint groups drown among too many, so also try just a few, softly, and from the sum."""
+    search.soft = True
+    best = search.prune(search.refine(best))
+    for source in (ritz, None):
+        if source is None and best.k > 1 and best.crisp:
+            break
+        source = source or auto.sum_eigenpairs(
+            search.ties, min(best.k + _SURPLUS, ritz.values.size), effort
+        )
+        k = max(best.k, 2)
+        while k <= min(best.k + _PATIENCE, search.max_k, source.values.size):
+            best = search.best(
+                best, search.prune(search.refine(auto.start(search, source, k, effort)))
+            )
+            k += 1
+    return best
+
+
+def _largest_gap(ritz: Ritz, most: int, max_k: int) -> Selection:
+    """The first eigenvalue reflects degrees alone, so the gap after it does not count."""
+    values = ritz.values
+    # Noise straddles 0, where ratios are wild: nothing below its size counts as smaller.
+    floor = max(abs(values[-1]), 1e-6 * ritz.norm, 1e-30)
+    ratios = np.maximum(values[:-1], floor) / np.maximum(values[1:], floor)
+    scores = {k: float(ratios[k - 1]) for k in range(2, min(most, ratios.size) + 1)}
+    k = max(scores, key=scores.__getitem__, default=1)
+    return Selection(k, "eigengap", scores, values, k == max_k > 1)

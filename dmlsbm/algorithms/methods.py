@@ -1,0 +1,115 @@
+"""From a job to labels, by any method."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dmlsbm.algorithms import auto, choose_k, roles, sweeps
+from dmlsbm.algorithms.choose_k import Selection
+from dmlsbm.algorithms.eigensolver import Ritz
+from dmlsbm.algorithms.embedding import Effort, directions, embed
+from dmlsbm.algorithms.published import PUBLISHED, Spectral
+from dmlsbm.algorithms.refine import Fit, describe
+from dmlsbm.algorithms.search import Search
+from dmlsbm.algorithms.ties import Ties, as_counts, as_given
+from dmlsbm.errors import InputError
+from dmlsbm.execution import progress
+from dmlsbm.execution.checkpoint import Checkpoint
+from dmlsbm.execution.job import Job
+
+METHODS = ("auto", *PUBLISHED)
+
+
+@dataclass(frozen=True)
+class Request:
+    k: int | None  # None: choose it by `rule`
+    method: str
+    rule: str
+    max_k: int
+    layer_weights: np.ndarray
+    threshold: float | None
+    roles_apart: bool
+    earlier: np.ndarray | None  # labels to start from; -1 for nodes that have none
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    search: Search
+    k: int
+    labels: np.ndarray
+    fit: Fit | None  # of `labels`, if the method made one
+    embedding: np.ndarray
+    spectral: Spectral
+    selection: Selection | None
+
+
+def cluster(job: Job, request: Request, effort: Effort) -> Clustering:
+    with progress.stage("degrees"):
+        ties = as_counts(job, request.layer_weights, request.threshold)
+    parts = roles.sides(ties) if request.roles_apart else [ties]
+    fewest = min(part.active.size for part in parts)
+    if (request.k or 1) > fewest:
+        raise InputError(
+            f"Cannot find {request.k} groups among {fewest} nodes with ties. Ask for fewer groups."
+        )
+    search = Search(ties, effort.seed, min(max(request.max_k, 2 * (request.k or 0)), fewest))
+    k, selection, solution = request.k, None, None
+    if request.roles_apart:  # the sides would share their checkpoint's names
+        effort = replace(effort, checkpoint=Checkpoint())
+    if k is None and request.roles_apart:
+        choices = [choose_k.gap_selection(part, search.max_k, effort)[0] for part in parts]
+        selection = max(choices, key=lambda choice: choice.k)
+    elif k is None:
+        selection, solution = choose_k.RULES[request.rule](search, effort)
+    k = selection.k if selection else k
+    assert k is not None
+
+    if request.method != "auto":
+        with progress.stage("degrees"):
+            given, unit = as_given(job, request.layer_weights, request.threshold)
+        parts = roles.sides(given) if request.roles_apart else [given]
+        found = [PUBLISHED[request.method](part, unit, k, effort, request.method) for part in parts]
+        fit, labels = None, roles.interleave(found[0].labels, found[-1].labels)
+        spectral = found[0]
+    elif request.roles_apart:
+        (senders, ritz), (receivers, _) = (roles.side_start(part, k, effort) for part in parts)
+        with progress.stage("refinement"):
+            labels = search.refine(describe(ties, roles.interleave(senders, receivers), k)).labels
+        fit, spectral = None, _spectral(labels, ritz, k)
+    else:
+        solution = solution or auto.fit_known_k(search, k, effort, _guess(ties, k, request, effort))
+        fit, labels = solution.fit, solution.fit.labels
+        spectral = _spectral(labels, solution.ritz, k)
+    embedding = parts[0].of_all_nodes(spectral.embedding.to_numpy())
+    job.view(ties.reweighting.or_none)
+    return Clustering(search, k, labels, fit, embedding, spectral, selection)
+
+
+def _spectral(labels: np.ndarray, ritz: Ritz, k: int) -> Spectral:
+    return Spectral(labels, directions(embed(ritz, k)), ritz.values[:k], ritz.iterations, True)
+
+
+def _guess(ties: Ties, k: int, request: Request, effort: Effort) -> Fit | None:
+    """Where an interrupted run had got to, or else the earlier labels with new nodes placed."""
+    if (saved := effort.checkpoint.load("labels")) is not None:
+        return describe(ties, saved, k)
+    if (
+        request.earlier is None
+        or not (known := ties.of_all_nodes(ties.of_active(request.earlier) >= 0)).any()
+    ):
+        return None
+    groups, numbers = np.unique(request.earlier[known], return_inverse=True)
+    if groups.size != k:
+        return None
+    labels = np.arange(ties.n_nodes) % k
+    labels[known] = numbers
+    first = describe(ties, labels, k)
+    newcomers = ~known & (ties.strengths > 0)
+    if newcomers.any() and first.k == k:
+        labels, _ = sweeps.most_likely(
+            ties.job, ties.gains, labels, *first.model.tables(), newcomers
+        )
+        return describe(
+            ties, labels, k, sweeps.retally(ties, first.model.counts, first.labels, labels)
+        )
+    return first

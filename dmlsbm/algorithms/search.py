@@ -1,0 +1,143 @@
+"""The split-merge search: it repairs a fit with K known, and chooses K when it is not."""
+
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from dmlsbm.algorithms import splitting
+from dmlsbm.algorithms.activity import Activity, degree_evidence
+from dmlsbm.algorithms.merging import merge_fit, merge_path
+from dmlsbm.algorithms.refine import Fit, describe, refine_hard, refine_softly
+from dmlsbm.algorithms.ties import Ties
+
+DECISIVE = 3.0  # a log Bayes factor: twenty to one
+_MISFIT = 1.2  # variance over mean of nodes' ties to groups
+_ROUNDS = 12
+_HARD_SWEEPS, _SOFT_SWEEPS, _COSTLY_SOFT_SWEEPS = 15, 40, 12
+
+
+class Search:
+    """Refines, compares, merges and splits the fits of one network."""
+
+    def __init__(self, ties: Ties, seed: int, max_k: int) -> None:
+        self.ties = ties
+        self.rng = np.random.default_rng(seed)
+        self.max_k = max_k
+        self.soft = ties.cheap  # soft sweeps cost ten times what hard ones do
+        self._tried: dict[int, float] = {}
+
+    def refine(self, fit: Fit, *, briefly: bool = False) -> Fit:
+        if fit.k == 1:
+            return fit
+        if self.soft:
+            return refine_softly(
+                self.ties, fit, _SOFT_SWEEPS if self.ties.cheap else _COSTLY_SOFT_SWEEPS
+            )
+        return refine_hard(self.ties, fit, 2 if briefly else _HARD_SWEEPS)
+
+    def score(self, fit: Fit, by_layer: bool) -> float:
+        """The log Bayes factor of `fit` against one group, or a lower bound on it.
+
+        With `by_layer`, each node's degree in each layer is taken as given, and is no evidence.
+        """
+        model, degrees = fit.model, None if by_layer else self._degree_evidence
+        if by_layer or (degrees is None and model.activity is Activity.NONE):
+            return model.evidence + fit.entropy
+        corrected = model.corrected(Activity.NODE).evidence + fit.entropy + min(degrees or 0, 0)
+        if degrees is None or model.activity is not Activity.NONE:
+            return corrected
+        # A soft mixture can mimic any spread of degrees, so its entropy earns no credit here.
+        return max(corrected, model.evidence - max(degrees, 0))
+
+    def scores(self, fits: list[Fit]) -> np.ndarray:
+        """Scores on one footing."""
+        by_layer = all(fit.model.activity is Activity.NODE_AND_LAYER for fit in fits)
+        return np.array([self.score(fit, by_layer) for fit in fits])
+
+    def best(self, *fits: Fit | None) -> Fit:
+        """The best of `fits`; a later one must be decisively better."""
+        known = [fit for fit in fits if fit is not None]
+        return known[0] if len(known) == 1 else known[_first_of_the_best(self.scores(known))]
+
+    def merges(self, fit: Fit, steps: int | None = None) -> list[Fit]:
+        """`fit` and its greedy merges, fewest groups first."""
+        plain = fit.model.activity is Activity.NONE and self._degree_evidence is not None
+        # Where degrees vary, also try the order that ignores them, which undoes slices by degree.
+        models = [fit.model, fit.model.corrected(Activity.NODE)] if plain else [fit.model]
+        paths = [
+            [
+                merge_fit(fit, model.corrected(fit.model.activity), homes)
+                for model, homes in islice(merge_path(first), None if steps is None else steps + 1)
+            ]
+            for first in models
+        ]
+        return [self.best(*options) for options in zip(*paths, strict=True)][::-1]
+
+    def is_sound(self, fit: Fit) -> bool:
+        """Whether every group earns its place."""
+        return self.best(*self.merges(fit, steps=1)).k == fit.k
+
+    def has_structure(self, fit: Fit) -> bool:
+        """Whether these groups, or unions of them, fit better than chance."""
+        if fit.k == 1:
+            return False
+        if self.scores([fit])[0] > DECISIVE or self.best(*self.merges(fit)).k > 1:
+            return True
+        # Hard labels pay in full for nodes that are in doubt, and so undersell faint groups.
+        return not fit.entropy and self.best(*self.merges(refine_softly(self.ties, fit, 1))).k > 1
+
+    def one_group(self) -> Fit:
+        return describe(self.ties, np.zeros(self.ties.n_nodes, np.uint8), 1)
+
+    def scores_by_k(self, fit: Fit) -> dict[int, float]:
+        """The scores of `fit` and its merges, and of the finer fits that lost to it."""
+        fits = self.merges(fit)
+        scores = {each.k: float(score) for each, score in zip(fits, self.scores(fits), strict=True)}
+        finer = {
+            k: min(score, scores[fit.k] + DECISIVE) for k, score in self._tried.items() if k > fit.k
+        }
+        return scores | dict(sorted(finer.items()))
+
+    def prune(self, fit: Fit, *, settled: bool = True) -> Fit:
+        """Merge groups and refine, until all that are left earn their place."""
+        while True:
+            fits = self.merges(fit)
+            scores = self.scores(fits)
+            for each, score in zip(fits, scores, strict=True):
+                self._tried[each.k] = max(float(score), self._tried.get(each.k, -np.inf))
+            merged = fits[_first_of_the_best(scores)]
+            if merged.k == fit.k and (settled or self.soft):
+                break
+            fit, settled = self.refine(self.restart(merged)), True
+        return fit
+
+    def restart(self, fit: Fit) -> Fit:
+        """`fit` with its activity chosen anew and its counts made whole."""
+        counts = None if fit.entropy else fit.model.counts
+        return describe(self.ties, fit.labels, fit.k, counts, fit.doubts)
+
+    def grow(self, fit: Fit) -> Fit:
+        """Split groups, refine and prune, while the score rises."""
+        for _ in range(_ROUNDS):
+            labels, k = splitting.propose_splits(self.ties, fit, self.rng, self.max_k)
+            if k == fit.k:
+                break
+            grown = self.prune(self.refine(describe(self.ties, labels, k)))
+            if self.best(fit, grown) is fit:
+                break
+            fit = grown
+        return fit
+
+    def misfits(self, fit: Fit, limit: float = _MISFIT) -> bool:
+        """Whether nodes of one group still differ in whom they tie to, as in most real networks."""
+        corrected = fit.model.activity is not Activity.NONE
+        return corrected and splitting.misfit(self.ties, fit, self.rng) > limit
+
+    @cached_property
+    def _degree_evidence(self) -> float | None:
+        return None if self.ties.roles_apart else degree_evidence(self.ties)
+
+
+def _first_of_the_best(scores: np.ndarray) -> int:
+    return int((scores > scores.max() - DECISIVE).argmax())

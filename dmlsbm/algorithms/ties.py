@@ -1,0 +1,205 @@
+"""A network as one fit sees it: which layers count, how much, and on what scale."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dmlsbm.blocks import convert
+from dmlsbm.errors import InputError
+from dmlsbm.execution.job import Job
+from dmlsbm.execution.panels import Panels
+from dmlsbm.kernels import degrees, hashing
+from dmlsbm.kernels.layout import NO_WEIGHTS, Block
+
+CHEAP_ENTRIES = 2**20  # below this a pass takes about as long as the Python around it
+HELD_OUT = 0.1
+_PROFILED_NODES = 4096
+_PROFILE_BINS = 256
+_LEAST_DISPERSION = 1e-3  # against the mean weight; a complete 0/1 layer has none at all
+
+
+@dataclass(frozen=True)
+class Reweighting:
+    """A change to the weights, made to each block as it is loaded."""
+
+    threshold: float | None = None  # a tie counts 1 if its |weight| is above this, else 0
+    split_signs: bool = False  # channel c becomes 2c (positive ties) and 2c + 1 (negative)
+    powers: tuple[float, ...] = ()  # for each channel's weights
+    hiding: int | None = None  # a seed: a share HELD_OUT of the node pairs loses its ties
+
+    def __call__(self, block: Block) -> Block:
+        if self.threshold is not None:
+            if self.threshold > 0:
+                block = convert.keep_entries(block, abs(convert.weights_of(block)) > self.threshold)
+            block = block._replace(weights=NO_WEIGHTS)
+        if self.split_signs:
+            channels, rows, columns, weights = convert.to_entries(block)
+            signed = 2 * channels + (weights < 0)
+            block = convert.from_entries(
+                block.start, block.stop, signed, rows, columns, abs(weights)
+            )
+        if self.powers and block.weights.size:
+            weights, ends = block.weights.copy(), block.row_ptr[block.channel_ptr]
+            for slot, channel in enumerate(block.channels):
+                weights[ends[slot] : ends[slot + 1]] **= self.powers[channel]
+            block = block._replace(weights=weights)
+        if self.hiding is not None:
+            _, rows, columns, _ = convert.to_entries(block)
+            luck = hashing.pair_uniforms(self.hiding, rows, columns)
+            block = convert.keep_entries(block, luck > HELD_OUT)
+        return block
+
+    @property
+    def or_none(self) -> "Reweighting | None":
+        return None if self == Reweighting() else self
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """Channel c of `job` stands for the matrix `gains[c]` times its weights."""
+
+    job: Job
+    reweighting: Reweighting
+    gains: np.ndarray
+    totals: np.ndarray  # each channel's summed |weight|, times its gain
+    entries: int
+    active: np.ndarray  # the nodes with a tie that counts; the others take no part
+    strengths: np.ndarray  # each node's summed |weight|, times the gains
+    profiled: np.ndarray  # a sample of the active nodes
+    profiles: np.ndarray  # their strength in each of `bins`
+    bins: np.ndarray  # for each channel; neighbouring layers share one when there are very many
+
+    @property
+    def n_nodes(self) -> int:
+        return self.job.blocks.n_nodes
+
+    @property
+    def cheap(self) -> bool:
+        """Whether passes cost so little that there is no point in saving them."""
+        return self.entries < CHEAP_ENTRIES
+
+    @cached_property
+    def roles_apart(self) -> bool:
+        """Whether each node only sends or only receives, so that degrees cannot be alike."""
+        if not self.job.blocks.directed:
+            return False
+        by_direction = self.profiles.reshape(len(self.profiles), -1, 2, self.kinds // 2)
+        return not by_direction.any(axis=(1, 3)).all(axis=1).any()
+
+    @property
+    def kinds(self) -> int:
+        """Channels in a layer: one for each direction and sign."""
+        return self.gains.size // self.job.blocks.n_layers
+
+    @cached_property
+    def mirror(self) -> np.ndarray:
+        """For each channel, the one that holds its transpose."""
+        return np.arange(self.gains.size) ^ (self.kinds // 2 if self.job.blocks.directed else 0)
+
+    @cached_property
+    def panels(self) -> Panels:
+        return Panels(self.job, self.active)
+
+    def with_every_node(self) -> "Ties":
+        return replace(self, active=np.arange(self.n_nodes, dtype=np.uint32))
+
+    def of_all_nodes(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
+        """Values for the active nodes, spread over all nodes."""
+        if self.active.size == self.n_nodes:
+            return values
+        spread = np.full((self.n_nodes, *values.shape[1:]), fill, values.dtype)
+        spread[self.active] = values
+        return spread
+
+    def of_active(self, values: np.ndarray) -> np.ndarray:
+        return values if self.active.size == self.n_nodes else values[self.active]
+
+
+def as_given(job: Job, layer_weights: np.ndarray, threshold: float | None) -> tuple[Ties, float]:
+    """The layers times `layer_weights`, and the unit they are divided by to suit float32."""
+    reweighting = Reweighting(threshold)
+    moments, active = _census(job, reweighting, layer_weights)
+    gains = np.repeat(layer_weights, job.blocks.channels_per_layer)
+    entries, _, _, squares = moments.T
+    unit = 2.0 ** np.round(np.log2(gains**2 @ squares / entries.sum()) / 2)
+    return _survey(job, reweighting, gains / unit, moments, active), unit
+
+
+def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> Ties:
+    """The layers made to look like Poisson counts, whatever the weights' scale and sign.
+
+    Negative ties get channels of their own. Weights with a tail heavier than an exponential's
+    are replaced by their square roots, lest a few ties outvote the rest. Each channel is then
+    scaled so that its variance over node pairs equals its mean.
+    """
+    reweighting = Reweighting(threshold)
+    moments, active = _census(job, reweighting, layer_weights)
+    if moments[:, 1].any():
+        reweighting = Reweighting(split_signs=True)
+        moments, _ = _census(job, reweighting, layer_weights)
+    entries, _, sums, squares = moments.T
+    if (heavy := entries * squares > 2.2 * sums**2).any():
+        powers = tuple(np.where(heavy, 0.5, 1).tolist())
+        reweighting = Reweighting(None, reweighting.split_signs, powers)
+        moments, _ = _census(job, reweighting, layer_weights)
+
+    entries, _, sums, squares = moments[moments[:, 0] > 0].T
+    dispersion = squares / sums - sums / (active.size * (active.size - 1.0))
+    gains = np.zeros(len(moments))
+    gains[moments[:, 0] > 0] = 1 / np.maximum(dispersion, _LEAST_DISPERSION * sums / entries)
+    gains *= np.repeat(layer_weights / layer_weights.max(), gains.size // layer_weights.size)
+    return _survey(job, reweighting, gains, moments, active)
+
+
+def training_ties(ties: Ties, seed: int) -> Ties:
+    """`ties` with some node pairs hidden in all layers, on the same nodes and scale."""
+    reweighting = replace(ties.reweighting, hiding=seed)
+    layer_weights = ties.gains.reshape(-1, ties.kinds).sum(axis=1)
+    moments, _ = _census(ties.job, reweighting, layer_weights)
+    return _survey(ties.job, reweighting, ties.gains, moments, ties.active)
+
+
+def _census(
+    job: Job, reweighting: Reweighting, layer_weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    job.view(reweighting.or_none)
+    used = np.repeat(layer_weights > 0, job.blocks.channels_per_layer << reweighting.split_signs)
+    moments, tied = zip(*job.map("count-ties", _moments, used), strict=True)
+    active = np.flatnonzero(np.concatenate(tied)).astype(np.uint32)
+    if not active.size:
+        raise InputError(
+            "The network has no ties to cluster by. Check the input, and any choice of layers, "
+            "layer weights or threshold."
+        )
+    return np.sum(moments, axis=0), active
+
+
+def _survey(
+    job: Job, reweighting: Reweighting, gains: np.ndarray, moments: np.ndarray, active: np.ndarray
+) -> Ties:
+    totals = gains * moments[:, 2]
+    by_layer = totals.reshape(job.blocks.n_layers, -1)
+    rank, kinds = np.maximum(np.cumsum(by_layer.any(axis=1)) - 1, 0), by_layer.shape[1]
+    layer_bins = rank * min(_PROFILE_BINS // kinds, rank[-1] + 1) // (rank[-1] + 1)
+    bins = (layer_bins[:, None] * kinds + np.arange(kinds)).ravel()
+    sample = active[:: -(-active.size // _PROFILED_NODES)].astype(np.int64)
+    strengths, profiles = zip(
+        *job.map("node-degrees", _strengths, gains, sample, bins), strict=True
+    )
+    nodes = np.concatenate(strengths), sample, np.concatenate(profiles)
+    return Ties(job, reweighting, gains, totals, int(moments[:, 0].sum()), active, *nodes, bins)
+
+
+def _moments(block: Block, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return degrees.weight_moments(block, used)
+
+
+def _strengths(
+    block: Block, gains: np.ndarray, sample: np.ndarray, bins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    own = sample[slice(*sample.searchsorted((block.start, block.stop)))]
+    slots = np.full(block.stop - block.start, -1, np.int32)
+    slots[own - block.start] = np.arange(own.size)
+    profiles = np.zeros((own.size, bins[-1] + 1), np.float32)
+    return degrees.node_strengths(block, gains, slots, bins, profiles), profiles

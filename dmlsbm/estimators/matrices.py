@@ -1,0 +1,151 @@
+"""The bias-adjusted matrix and its eigenpairs, for those who want them rather than labels."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dmlsbm.algorithms import eigensolver
+from dmlsbm.algorithms.eigensolver import MAX_ITER, Operator, Ritz, block_width
+from dmlsbm.algorithms.operators import normalised_squares
+from dmlsbm.algorithms.published import published_operator
+from dmlsbm.algorithms.ties import as_counts, as_given
+from dmlsbm.errors import InputError
+from dmlsbm.estimators import inputs
+from dmlsbm.execution import progress
+from dmlsbm.execution.job import Job
+from dmlsbm.execution.memory import planned_job
+from dmlsbm.network import Network, as_network
+
+if TYPE_CHECKING:
+    import dask.array
+
+_TOL = 1e-3
+
+
+def sum_of_squares(
+    network: Any, debias: bool = True, *, chunks: int | None = None
+) -> "dask.array.Array":
+    """Σ (A_l² − D_l), or without `debias` Σ A_l², as a lazy Dask array of `sparse` chunks.
+
+    D_l is the diagonal of A_l². For directed layers the square is A Aᵀ + Aᵀ A. `chunks` is the
+    side of a chunk. The result has about (mean degree) times the network's entries; fits never
+    form it.
+
+    >>> path = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    >>> sum_of_squares([path]).compute().todense()
+    array([[0., 0., 1.],
+           [0., 0., 0.],
+           [1., 0., 0.]])
+    """
+    from dmlsbm.algorithms.explicit import squares_array
+
+    side = None if chunks is None else inputs.check_count("chunks", chunks)
+    return squares_array(as_network(network).contents.blocks, debias, side)
+
+
+@dataclass(frozen=True)
+class NetworkOperator:
+    """A method's n x n matrix, never formed. It has `@`, and `randomized_eigh` takes it."""
+
+    network: Network
+    method: str
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.network.n_nodes, self.network.n_nodes
+
+    def __matmul__(self, x: Any) -> np.ndarray:
+        x = np.asarray(x)
+        if x.ndim not in (1, 2) or len(x) != self.shape[0]:
+            raise InputError(f"Cannot multiply a matrix of shape {self.shape} by one of {x.shape}.")
+        columns = x.reshape(len(x), -1).astype(np.float32)
+        with planned_job(self.network.contents.blocks, columns.shape[1]) as (job, _):
+            operator, unit = self.on(job)
+            product = (operator @ operator.rows.send(columns)).to_numpy()
+        return unit * product.astype(float).reshape(x.shape)
+
+    def on(self, job: Job) -> tuple[Operator, float]:
+        """The operator on `job`, and the unit of its products."""
+        weights = np.ones(self.network.n_layers)
+        if self.method == "auto":  # as in a fit, this leaves isolated nodes out
+            return normalised_squares(as_counts(job, weights, None)), 1.0
+        ties, unit = as_given(job, weights, None)
+        power = 1 if self.method == "sum" else 2
+        return published_operator(ties.with_every_node(), self.method), unit**power
+
+
+def squares_operator(network: Any, debias: bool = True) -> NetworkOperator:
+    """The matrix of `sum_of_squares` as an operator, which costs one pass over the ties to apply.
+
+    >>> path = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    >>> squares_operator([path]) @ [1, 2, 3]
+    array([3., 0., 1.])
+    """
+    return NetworkOperator(as_network(network), "debiased" if debias else "squares")
+
+
+def randomized_eigh(
+    matrix: Any, k: int, *, tol: float = _TOL, max_iter: int = MAX_ITER, random_state: Any = 0
+) -> tuple[np.ndarray, "dask.array.Array"]:
+    """The `k` algebraically largest eigenvalues of a symmetric matrix, and their vectors.
+
+    `matrix` is a Dask array (dense or `sparse` chunks), a matrix in memory, or `squares_operator`.
+    The values descend; the vectors are an n x k float32 Dask array. Block Krylov iterations stop
+    when each residual is within `tol` of its value, and warn if `max_iter` come first.
+
+    >>> values, vectors = randomized_eigh(np.diag([1.0, -5.0, 3.0]), 2)
+    >>> values.round(3), vectors.shape
+    (array([3., 1.]), (3, 2))
+    """
+    ritz, unit = _eigenpairs(matrix, k, tol, max_iter, random_state)
+    return unit * ritz.values[:k], ritz.vectors(k).to_dask()
+
+
+def spectrum(
+    network: Any,
+    k: int,
+    method: str = "debiased",
+    *,
+    tol: float = _TOL,
+    max_iter: int = MAX_ITER,
+    random_state: Any = 0,
+) -> np.ndarray:
+    """The `k` leading eigenvalues of a method's matrix, converged, for a scree plot.
+
+    `method` is "debiased", "squares", "sum" (ranked by size), or "auto" for the normalised matrix.
+
+    >>> spectrum([1 - np.eye(4)], 2).round(3)
+    array([ 6., -2.])
+    """
+    inputs.check_choice("method", method, ("debiased", "squares", "sum", "auto"))
+    operator = NetworkOperator(as_network(network), method)
+    ritz, unit = _eigenpairs(operator, k, tol, max_iter, random_state)
+    return unit * ritz.values[:k]
+
+
+def _eigenpairs(
+    matrix: Any, k: int, tol: float, max_iter: int, random_state: Any
+) -> tuple[Ritz, float]:
+    if not hasattr(matrix, "shape") or not matrix.shape:
+        raise InputError(
+            f"Expected a matrix or squares_operator(network); got a {type(matrix).__name__}."
+        )
+    width = block_width(inputs.check_count("k", k, matrix.shape[0]))
+    seed = inputs.seed_from(random_state)
+
+    def solve(operator: Operator, **options: Any) -> Ritz:
+        steps = eigensolver.iterate(
+            operator, width, lambda: operator.rows.random(width, seed), seed=seed, **options
+        )
+        return eigensolver.converge(steps, k, tol, max_iter)
+
+    with progress.stage("eigenvectors"):
+        if isinstance(matrix, NetworkOperator):
+            with planned_job(matrix.network.contents.blocks, width) as (job, plan):
+                operator, unit = matrix.on(job)
+                return solve(operator, depth=plan.depth, by_size=matrix.method == "sum"), unit
+        from dmlsbm.algorithms.explicit import Explicit
+
+        explicit = Explicit(matrix)
+        return solve(explicit), explicit.unit

@@ -1,0 +1,298 @@
+"""`MultilayerSBM`: one grouping of the nodes, shared by all layers."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from dmlsbm.algorithms.assessment import Assessment, assess
+from dmlsbm.algorithms.choose_k import RULES
+from dmlsbm.algorithms.eigensolver import MAX_ITER, block_width
+from dmlsbm.algorithms.embedding import Effort
+from dmlsbm.algorithms.labels import MAX_GROUPS
+from dmlsbm.algorithms.methods import METHODS, Clustering, Request, cluster
+from dmlsbm.algorithms.roles import with_roles_apart
+from dmlsbm.blocks.contents import Blocks
+from dmlsbm.errors import InputError
+from dmlsbm.estimators import inputs
+from dmlsbm.estimators.summary import describe_fit
+from dmlsbm.execution import progress
+from dmlsbm.execution.checkpoint import Checkpoint
+from dmlsbm.execution.executor import current_executor
+from dmlsbm.execution.job import Job
+from dmlsbm.execution.memory import Plan, plan_memory, planned_job
+from dmlsbm.network import Network, as_network
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class MultilayerSBM(ClusterMixin, BaseEstimator):
+    """Find the groups that the layers of a network share, even where the layers disagree.
+
+    Runs on the active `distributed.Client` if there is one, else on this process's threads.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        The number of groups, K.
+    method : {"auto", "debiased", "sum", "squares", "least-squares", "weighted-sum"}
+        "auto" normalises Lei and Lin's bias-adjusted embedding and refines its labels by
+        likelihood. The others are as published.
+    selection : {"split-merge", "eigengap", "cross-validation"}
+        How K is chosen when `n_clusters` is "auto".
+    max_clusters : int
+        The largest K that may be chosen.
+    layers : list, slice or None
+        The layers to use, by position or name; `slice(-7, None)` is the last seven.
+    layer_weights : array, dict or None
+        How many times each layer's ties count.
+    threshold : float or None
+        Make ties 0/1: 1 where the absolute weight is above this.
+    directions : {"both", "separate"}
+        For directed layers: one labelling from both directions, or one for each role.
+    n_init : int
+        Restarts of k-means, and of "least-squares".
+    tol : float or None
+        The relative residual at which the published methods' eigensolver stops. By default
+        1e-4, or 1e-2 from a million stored entries on.
+    max_iter : int
+        The most iterations of that solver.
+    checkpoint : path, URL or None
+        A folder from which an interrupted fit resumes. Needs an integer `random_state`.
+    random_state : int, generator or None
+
+    Attributes
+    ----------
+    labels_ : array of n
+        In the order of `nodes_`. Group 0 is the largest; a node without ties gets -1.
+    sender_labels_, receiver_labels_ : arrays of n
+        With `directions="separate"`, where the other attributes describe the senders.
+    n_clusters_ : int
+    embedding_, eigenvalues_ : arrays of n x K and of K
+        Under a published method, converged eigenpairs of its matrix (K - 1 for "weighted-sum").
+        Under "auto", those of the normalised matrix, only as exact as the labels needed.
+    connectivity_ : array of L x K x K
+        The mean weight over node pairs of each two groups.
+    probabilities_, confidence_ : arrays of n x K and of n
+        Each node's probability of each group, and of its own.
+    log_likelihood_ : float
+        Of the ties, as Poisson counts with the means `connectivity_`, without Σ log(weight!).
+    layer_importance_ : array of L
+        Each layer's share in telling the groups apart.
+    has_structure_, evidence_ : bool, float
+        Whether the groups fit better than chance, and their log Bayes factor against one group.
+    degree_correction_ : {"none", "node", "node-and-layer"}
+    weights_ : array of L, or None
+        The layers' weights in the leading sum of "weighted-sum".
+    selection_ : Selection or None
+        How K was chosen: `rule`, `scores` by K, `eigenvalues`, `clear` and `capped`.
+    converged_, n_iter_, n_passes_, plan_
+        The solver's outcome and iterations, the passes over the network, and the memory plan.
+
+    Examples
+    --------
+    The two layers cancel when added, yet the groups are found:
+
+    >>> import dmlsbm
+    >>> connectivity = [[[0.3, 0.1], [0.1, 0.3]], [[0.1, 0.3], [0.3, 0.1]]]
+    >>> network, truth = dmlsbm.simulate([100, 100], connectivity, random_state=0)
+    >>> model = MultilayerSBM(random_state=0).fit(network)
+    >>> model.n_clusters_, dmlsbm.misclustering(truth, model.labels_)
+    (2, 0.0)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        method: str = "auto",
+        selection: str = "split-merge",
+        max_clusters: int = 100,
+        layers: Any = None,
+        layer_weights: Any = None,
+        threshold: float | None = None,
+        directions: str = "both",
+        n_init: int = 10,
+        tol: float | None = None,
+        max_iter: int = MAX_ITER,
+        checkpoint: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.selection = selection
+        self.max_clusters = max_clusters
+        self.layers = layers
+        self.layer_weights = layer_weights
+        self.threshold = threshold
+        self.directions = directions
+        self.n_init = n_init
+        self.tol = tol
+        self.max_iter = max_iter
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: None = None, *, init: Any = None) -> Self:
+        """Fit a `Network`, a list of layers, or a path.
+
+        `init` gives earlier labels to start from and keep the numbers of: a fitted model, a
+        `node,label` table, a mapping from node name to label, or an array.
+        """
+        self._check_parameters()
+        network = as_network(X)
+        chosen, request = self._request(network, init)
+        seed = inputs.seed_from(self.random_state)
+        with planned_job(self._blocks(network), block_width(request.k or 1)) as (job, plan):
+            settings = [vars(request), seed, self.n_init, self.tol, self.max_iter]
+            checkpoint = Checkpoint.open(self.checkpoint, job, settings)
+            effort = Effort(seed, self.n_init, self.tol, self.max_iter, plan.depth, checkpoint)
+            clustering = cluster(job, request, effort)
+            with progress.stage("assessment"):
+                assessment = assess(clustering, request)
+            checkpoint.clear()
+        self._keep(network, chosen, clustering, assessment)
+        self.n_passes_, self.plan_ = job.passes, plan
+        return self
+
+    def plan(self, X: Any) -> Plan:
+        """How `fit` would use the workers' memory. Raises `ResourceError` if it cannot fit."""
+        self._check_parameters()
+        network = as_network(X)
+        width = block_width(self._request(network, None)[1].k or 1)
+        return plan_memory(self._blocks(network), width, current_executor())
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Place new nodes from their ties to the fitted ones, without refitting.
+
+        `X` is a network with the fitted layers and both old and new nodes, matched by name; the
+        result has a label for each of its nodes. Or it is a list of m x n matrices, from m new
+        nodes to the n fitted ones. A new node with no tie to a labelled one gets -1.
+        """
+        check_is_fitted(self)
+        if self.directions == "separate":
+            raise InputError("predict needs one labelling. Fit with directions='both'.")
+        n_layers, directed = self._shape
+        shape = np.shape(X[0]) if isinstance(X, list | tuple) and X else ()
+        if len(shape) == 2 and shape[0] != shape[1] == self.labels_.size:
+            X = [_bordered(sp.csr_array(layer), directed) for layer in X]
+            network = Network.from_layers(X, directed=directed)
+            labels, wanted = np.append(self.labels_, [-1] * shape[0]), slice(shape[1], None)
+        else:
+            network, wanted = as_network(X), slice(None)
+            labels = inputs.labels_by_name(network.nodes, self.nodes_, self.labels_)
+        names = [str(name) for name in network.layer_names]
+        fitted = [str(name) for name in self._all_layer_names]
+        renamed = names != fitted and set(names) & set(fitted)
+        if (network.n_layers, network.directed) != self._shape or renamed:
+            kind = "directed" if directed else "undirected"
+            raise InputError(
+                f"predict needs the {n_layers} {kind} layers that were fitted, in order."
+            )
+        with Job(network.contents.blocks) as job:
+            return self._assessment.placer.place(job, labels)[wanted]
+
+    @property
+    def nodes_(self) -> np.ndarray:
+        return self._nodes() if callable(self._nodes) else self._nodes
+
+    @property
+    def probabilities_(self) -> np.ndarray:
+        return self._assessment.probabilities()[self._own_rows]
+
+    @property
+    def confidence_(self) -> np.ndarray:
+        return self._assessment.confidence()[self._own_rows]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The columns `node`, `label` and `confidence`, and `receiver_label` if there is one."""
+        import pandas as pd
+
+        check_is_fitted(self)
+        table = pd.DataFrame({"node": self.nodes_, "label": self.labels_})
+        if self.directions == "separate":
+            table["receiver_label"] = self.receiver_labels_
+        return table.assign(confidence=self.confidence_)
+
+    def summary(self) -> str:
+        """What was found, in a few plain lines."""
+        check_is_fitted(self)
+        return describe_fit(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = {"_nodes": self.nodes_} if hasattr(self, "labels_") else {}  # outlive the store
+        return {**super().__getstate__(), **names}
+
+    def _check_parameters(self) -> None:
+        if not (isinstance(self.n_clusters, str) and self.n_clusters == "auto"):
+            inputs.check_count("n_clusters", self.n_clusters, MAX_GROUPS, "'auto' or ")
+        inputs.check_choice("method", self.method, METHODS)
+        inputs.check_choice("selection", self.selection, RULES)
+        inputs.check_choice("directions", self.directions, ("both", "separate"))
+        inputs.check_count("max_clusters", self.max_clusters, MAX_GROUPS)
+        inputs.check_count("n_init", self.n_init)
+        inputs.check_count("max_iter", self.max_iter)
+        inputs.check_amount("threshold", self.threshold)
+        inputs.check_amount("tol", self.tol)
+        if self.checkpoint is not None and not isinstance(self.random_state, int | np.integer):
+            raise InputError(
+                "A fit can resume only with the same seed. Give an integer random_state."
+            )
+        if self.directions == "separate" and self.method not in ("auto", "debiased", "squares"):
+            raise InputError(
+                f"Method {self.method!r} cannot keep directions apart. Use 'auto' or 'debiased'."
+            )
+
+    def _request(self, network: Network, init: Any) -> tuple[np.ndarray, Request]:
+        apart = self.directions == "separate"
+        if apart and (not network.directed or init is not None):
+            raise InputError("Separate directions need a directed network, and no earlier labels.")
+        chosen, weights = inputs.choose_layers(network, self.layers, self.layer_weights)
+        k = None if isinstance(self.n_clusters, str) else int(self.n_clusters)
+        settings = k, self.method, self.selection, self.max_clusters, weights, self.threshold
+        request = Request(*settings, roles_apart=apart, earlier=None)
+        if init is not None:
+            request = replace(request, earlier=inputs.earlier_labels(network, init, MAX_GROUPS))
+        return chosen, request
+
+    def _blocks(self, network: Network) -> Blocks:
+        blocks = network.contents.blocks
+        return with_roles_apart(blocks) if self.directions == "separate" else blocks
+
+    def _keep(
+        self, network: Network, chosen: np.ndarray, clustering: Clustering, assessment: Assessment
+    ) -> None:
+        self._assessment, self._nodes = assessment, network.contents.nodes
+        self._shape, self._all_layer_names = (
+            (network.n_layers, network.directed),
+            network.layer_names,
+        )
+        self._own_rows = slice(None, None, assessment.labels.size // network.n_nodes)
+        self.labels_ = assessment.labels[self._own_rows]
+        if self.directions == "separate":
+            self.sender_labels_, self.receiver_labels_ = self.labels_, assessment.labels[1::2]
+        self.layer_names_ = [self._all_layer_names[layer] for layer in chosen]
+        self.n_clusters_, self.selection_ = clustering.k, clustering.selection
+
+        spectral = clustering.spectral
+        self.embedding_, self.eigenvalues_ = (
+            clustering.embedding[self._own_rows],
+            spectral.eigenvalues,
+        )
+        self.n_iter_, self.converged_ = spectral.iterations, spectral.converged
+        self.weights_ = None if spectral.weights is None else spectral.weights[chosen, 0]
+
+        self.connectivity_ = assessment.connectivity[chosen]
+        self.layer_importance_ = assessment.layer_importance[chosen]
+        self.log_likelihood_, self.evidence_ = assessment.log_likelihood, assessment.evidence
+        self.has_structure_ = assessment.has_structure
+        self.degree_correction_ = assessment.activity.name.lower().replace("_", "-")
+
+
+def _bordered(ties: sp.csr_array, directed: bool) -> sp.csr_array:
+    """A square layer of the fitted nodes and then the new ones, with only the ties between them."""
+    back = sp.csr_array(ties.shape[::-1]) if directed else ties.T
+    return sp.block_array([[None, back], [ties, None]], format="csr")
