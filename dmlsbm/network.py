@@ -1,6 +1,5 @@
 """`Network`: the public face of a multilayer network, however it is held."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -54,12 +53,11 @@ class Network:
         >>> Network.from_layers([[[0, 1], [1, 0]]], nodes=["a", "b"])
         <Network: 2 nodes, 1 layers, 1 edges>
         """
-        layers, contents = list(layers) if isinstance(layers, Iterator) else layers, None
-        with progress.stage("checking layers"):
-            if {"networkx", "igraph"} & sys.modules.keys():  # or else no graph can exist
-                from dmlsbm.sources.formats import from_graphs
+        from dmlsbm.sources.formats import from_graphs
 
-                contents = from_graphs(layers, nodes, names, directed, layer_attribute)
+        layers = list(layers) if isinstance(layers, Iterator) else layers
+        with progress.stage("checking layers"):
+            contents = from_graphs(layers, nodes, names, directed, layer_attribute)
             return cls(contents or matrices.from_matrices(layers, nodes, names, directed))
 
     @classmethod
@@ -84,14 +82,38 @@ class Network:
         genes: str,
         threshold: float | None = None,
         density: float | None = None,
-        **options: Any,
+        method: str = "pearson",
+        absolute: bool = True,
+        min_degree: int = 0,
+        samples: Any = None,
+        layer: str | None = None,
+        names: Iterable[Any] | None = None,
+        **layout: Any,
     ) -> "Network":
-        """Tie the genes whose correlation reaches `threshold`, or a share `density` of the pairs."""
+        """Tie the genes whose correlation reaches `threshold`, or a share `density` of the pairs.
+
+        `tables` holds one table a layer (files, frames or arrays), or one table that the sample
+        sheet `samples` splits by its column `layer`. `genes` is "rows" or "columns". `method` is
+        "pearson" or "spearman". Unless `absolute`, only positive correlations count. Genes with
+        fewer than `min_degree` ties over all layers are dropped. Files take `separator`,
+        `decimal`, `encoding`, `sheet` and `storage_options`, as in `dmlsbm.read`.
+        """
         from dmlsbm.sources.correlations import from_correlations
 
-        return cls(
-            from_correlations(tables, genes=genes, threshold=threshold, density=density, **options)
+        contents = from_correlations(
+            tables,
+            genes=genes,
+            threshold=threshold,
+            density=density,
+            method=method,
+            absolute=absolute,
+            min_degree=min_degree,
+            samples=samples,
+            layer=layer,
+            names=names,
+            **layout,
         )
+        return cls(contents)
 
     @property
     def n_nodes(self) -> int:
@@ -150,7 +172,8 @@ class Network:
             return self.layer_names.index(layer)
         shown = ", ".join(map(repr, self.layer_names[:8])) + ", ..." * (self.n_layers > 8)
         raise InputError(
-            f"There is no layer {layer!r}. Give a position below {self.n_layers} or a name: {shown}."
+            f"There is no layer {layer!r}. Give a position below {self.n_layers} or a name: "
+            f"{shown}."
         )
 
     def layer(self, layer: Any) -> sp.csr_array:
@@ -189,8 +212,10 @@ class Network:
         """
         from dmlsbm.sources.store import write_store
 
-        options = {"append": append, "overwrite": overwrite, "storage_options": storage_options}
-        return Network(write_store(self.contents, url, **options))
+        stored = write_store(
+            self.contents, url, append=append, overwrite=overwrite, storage_options=storage_options
+        )
+        return Network(stored)
 
     def __repr__(self) -> str:
         known = self.contents.layer_edges is not None or "layer_edges" in vars(self)

@@ -110,6 +110,18 @@ def tally(numbers: np.ndarray, counts: np.ndarray) -> None:
 
 
 @kernel
+def look_up(values: np.ndarray, table: np.ndarray, numbers: np.ndarray) -> bool:
+    """Set `numbers` to `table[values] - 1`; return whether any is -1 or beyond the table."""
+    missed = False
+    for index in range(values.size):
+        value = np.uint64(values[index])
+        entry = table[value] if value < np.uint64(table.size) else np.uint32(0)
+        numbers[index] = entry - np.uint32(1)
+        missed |= entry == 0
+    return missed
+
+
+@kernel
 def deal(
     rows: np.ndarray,
     weights: np.ndarray,
@@ -125,38 +137,36 @@ def deal(
     weights, where each block starts, the number of loops, and a hash that sums to 0 modulo 2⁶⁴
     over rows that mirror each other.
     """
-    count = rows.shape[1]
-    ends = np.empty((count, 4), np.uint32)
-    for index in range(count):  # apart from the rest, so that the cache misses overlap
-        source, target = rows[0, index], rows[1, index]
-        ends[index, 0], ends[index, 1] = places[source, 0], places[source, 1]
-        ends[index, 2], ends[index, 3] = places[target, 0], places[target, 1]
-
-    starts, loops = np.zeros(n_blocks + 1, np.int64), 0
-    for index in range(count):
-        if ends[index, 0] == ends[index, 2]:
-            loops += weights.size == 0 or weights[index] != 0
-        elif weights.size == 0 or weights[index] != 0:
-            starts[ends[index, 1] + 1] += 1
-            starts[ends[index, 3] + 1] += 1
-    starts = np.cumsum(starts)
-
-    entries = np.empty((3, starts[-1]), np.uint32)
-    entry_weights = np.empty(starts[-1] if weights.size else 0)
-    cursor, bits, balance = starts.astype(np.uint64), weights.view(np.uint64), np.uint64(0)
-    for index in range(count):
-        source, target, layer = ends[index, 0], ends[index, 2], layers[rows[2, index]]
-        if source == target or (weights.size and weights[index] == 0):
+    sources, targets, weighted = rows[0], rows[1], weights.size > 0
+    sizes, loops = np.zeros(n_blocks, np.int64), 0
+    for index in range(sources.size):
+        if weighted and weights[index] == 0:
             continue
-        for side in range(2):
-            block = ends[index, 2 * side + 1]
-            at = cursor[block]
-            cursor[block] = at + np.uint64(1)
-            entries[0, at] = 2 * layer + side if directed else layer
-            entries[1, at], entries[2, at] = ends[index, 2 * side], ends[index, 2 - 2 * side]
-            if weights.size:
-                entry_weights[at] = weights[index]
-        if weights.size:
+        if sources[index] == targets[index]:
+            loops += 1
+        else:
+            sizes[places[sources[index], 1]] += 1
+            sizes[places[targets[index], 1]] += 1
+    starts = np.append(0, np.cumsum(sizes))
+
+    entries = np.empty((starts[-1], 3), np.uint32)
+    entry_weights = np.empty(starts[-1] if weighted else 0)
+    cursor, bits, balance = starts.astype(np.uint64), weights.view(np.uint64), np.uint64(0)
+    for index in range(sources.size):
+        one, other = sources[index], targets[index]
+        if one == other or (weighted and weights[index] == 0):
+            continue
+        source, target, layer = places[one, 0], places[other, 0], layers[rows[2, index]]
+        sent = cursor[places[one, 1]]
+        cursor[places[one, 1]] += np.uint64(1)
+        received = cursor[places[other, 1]]
+        cursor[places[other, 1]] += np.uint64(1)
+        channel = layer << directed
+        entries[sent, 0], entries[received, 0] = channel, channel + directed
+        entries[sent, 1], entries[received, 1] = source, target
+        entries[sent, 2], entries[received, 2] = target, source
+        if weighted:
+            entry_weights[sent] = entry_weights[received] = weights[index]
             pair = np.uint64(min(source, target)) << _HALF | np.uint64(max(source, target))
             mark = draw(draw(pair, layer) ^ bits[index], 0)
             balance += mark if source < target else np.uint64(0) - mark

@@ -1,8 +1,10 @@
 """Input files, wherever they are and however they are compressed."""
 
 import io
+import lzma
 import os
 import re
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -78,10 +80,19 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed."""
-        codec = _ARROW_CODECS.get(self.suffix)
-        compression = self.suffix if self.compressed and not codec else None
-        with self.filesystem.open(self.path, "rb", compression=compression) as file:
-            yield io.BufferedReader(pa.CompressedInputStream(file, codec)) if codec else file
+        with self.filesystem.open(self.path, "rb") as file:
+            if codec := _ARROW_CODECS.get(self.suffix):
+                yield io.BufferedReader(pa.CompressedInputStream(file, codec))
+            elif self.suffix == "xz":
+                yield lzma.open(file)  # noqa: SIM115 (it holds only `file`)
+            else:
+                yield self._only_member(zipfile.ZipFile(file)) if self.suffix == "zip" else file
+
+    def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
+        if len(names) != 1:
+            raise InputError(f"{self.origin} holds {len(names)} files, not one. Unpack it first.")
+        return archive.open(names[0])
 
 
 def locate(url: Any, options: ReadOptions) -> tuple[Any, str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dmlsbm.errors import InputError
 
-# A name, or a position from 1. None finds the column by its usual names; False does without it.
+# A name, or a position from 1. None looks for a usual name; False or "none" does without.
 Column = str | int | None
 
 
@@ -38,6 +38,9 @@ class ReadOptions:
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        for role in ("layer", "weight", "time"):
+            if getattr(self, role) == "none":  # False, as a command line can say it
+                object.__setattr__(self, role, False)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal (--decimal) is '.' or ',', not {self.decimal!r}.")
         try:

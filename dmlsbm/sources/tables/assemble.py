@@ -59,7 +59,7 @@ class _Nodes(NamedTuple):
 
 
 class _Dealt(NamedTuple):
-    entries: tuple[Kept, ...]  # channels, rows, columns and weights, grouped by block
+    entries: tuple[Kept, Kept]  # (channel, row, column) and weight of each, grouped by block
     starts: np.ndarray
     loops: int
     balance: int
@@ -82,7 +82,7 @@ def assemble(
     (nodes,) = workplace.run("order-nodes", _order_nodes, [call])
     scratch.clear("names")
 
-    rows = sum(piece.rows.size // 3 for run in runs for piece in run.pieces)
+    rows = sum(piece.rows.shape[1] for run in runs for piece in run.pieces)
     dealt = _deal_runs(runs, nodes, layers, directed, workplace)
     runs.clear()
     scratch.clear("rows")
@@ -149,7 +149,7 @@ def _order_nodes(
     return _Nodes(
         Names(scratch.keep("nodes", offsets), scratch.keep("nodes", text), np.empty(0)),
         bounds,
-        [scratch.keep("rows", places.take(own[:], axis=0).ravel()) for own in numbers],
+        [scratch.keep("rows", places.take(own[:], axis=0)) for own in numbers],
     )
 
 
@@ -161,7 +161,7 @@ def _deal_runs(
     for run, places in zip(runs, nodes.places, strict=True):
         positions = np.array([position[name] for name in run.layers], np.uint32)
         jobs += [(piece, places, positions) for piece in run.pieces]
-    shares = workplace.shares(jobs, [piece.rows.size for piece, _, _ in jobs])
+    shares = workplace.shares(jobs, [piece.rows.shape[1] for piece, _, _ in jobs])
     calls = [(share, nodes.bounds.size - 1, directed, workplace.scratch) for share in shares]
     return list(chain(*workplace.run("deal-entries", _deal, calls)))
 
@@ -172,11 +172,11 @@ def _deal(
     dealt, loaded = [], None
     for piece, kept_places, layers in jobs:
         if kept_places is not loaded:
-            loaded, places = kept_places, kept_places[:].reshape(-1, 2)
+            loaded, places = kept_places, kept_places[:]
         entries, weights, starts, loops, balance = tabulating.deal(
-            piece.rows[:].reshape(3, -1), piece.weights[:], places, layers, n_blocks, directed
+            piece.rows[:], piece.weights[:], places, layers, n_blocks, directed
         )
-        kept = tuple(scratch.keep("entries", array) for array in (*entries, weights))
+        kept = scratch.keep("entries", entries), scratch.keep("entries", weights)
         dealt.append(_Dealt(kept, starts, loops, balance))
     return dealt
 
@@ -224,8 +224,7 @@ def _sort(
             firsts, lasts = starts[:, number], starts[:, min(number + stride, bounds.size - 1)]
             held = _slices(pieces, firsts, lasts)
         own = _slices(held, starts[:, number] - firsts, starts[:, number + 1] - firsts)
-        arrays = [np.concatenate(column) for column in zip(*own, strict=True)]
-        block = _block(start, stop, arrays or [np.empty(0)] * 4, scale)
+        block = _block(start, stop, own, scale)
         entries.append(block.columns.size)
         by_channel += convert.channel_entries(block, n_channels)
         sources.append(block if isinstance(scratch, Memory) else _recipe(block, scratch))
@@ -237,8 +236,12 @@ def _slices(pieces: Sequence[Any], firsts: np.ndarray, lasts: np.ndarray) -> lis
     return [[array[first:last] for array in piece] for piece, first, last in spans]
 
 
-def _block(start: int, stop: int, arrays: Sequence[np.ndarray], scale: float | None) -> Block:
-    channels, rows, columns, weights = arrays
+def _block(start: int, stop: int, pieces: Sequence[Any], scale: float | None) -> Block:
+    channels, rows, columns = (
+        np.concatenate([np.empty(0, np.uint32), *(entries[:, field] for entries, _ in pieces)])
+        for field in range(3)
+    )
+    weights = np.concatenate([np.empty(0), *(own for _, own in pieces)])
     if scale is None:
         return convert.from_entries(start, stop, channels, rows, columns)
     weights = weights * scale if weights.size else np.ones(rows.size)

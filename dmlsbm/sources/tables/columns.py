@@ -13,7 +13,7 @@ ROLES = ("source", "target", "layer", "weight", "time")
 _PAIRS = (
     "source/target src/dst src/dest src/tgt src/trg from/to source/dest source/destination "
     "origin/destination origin/dest sender/receiver sender/recipient ego/alter head/tail "
-    "start/end i/j u/v a/b"
+    "start/end i/j u/v"
 )
 _THINGS = "node id n v vertex actor person user gene protein name"
 _ENDS = [
@@ -132,7 +132,7 @@ def _usual(role: str, names: Sequence[str], table: Table) -> int | None:
             choices = " or ".join(repr(names[at]) for at in found)
             raise InputError(
                 f"The {role} column of {table.origin} could be {choices}. Choose one with {role} "
-                f"(--{role}), or neither with {role}=False."
+                f"(--{role}), or set it to 'none'."
             )
         if found:
             return found[0]

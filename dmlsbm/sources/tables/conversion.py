@@ -88,7 +88,7 @@ def _plan(members: Sequence[Member], options: ReadOptions) -> _Plan:
             raise InputError(
                 f"Only one of {filled[0].table.origin} and {member.table.origin} has a "
                 f"{min(differing)} column. Give all files the same columns, or set "
-                f"{min(differing)}=False."
+                f"{min(differing)} (--{min(differing)}) to 'none'."
             )
     if filled:
         table = filled[0].table
@@ -125,7 +125,7 @@ def _check_times(columns: dict[str, Any], origin: str, options: ReadOptions) -> 
         raise InputError(
             f"Column {columns['time']!r} of {origin} holds times. Bin them into layers with every "
             "(--every), such as 1h or 1d. Or give that column as layer (--layer), or ignore it "
-            "with time=False."
+            "by setting time (--time) to 'none'."
         )
 
 

@@ -45,13 +45,15 @@ def sniff(lines: Sequence[str], origin: str, options: ReadOptions) -> Dialect | 
     fitting = [at for at, row in rows.items() if len(row) == width]
     first, first_row = fitting[0], rows[fitting[0]]
     if options.header is not False:
-        for at in list(rows)[:_MOST_TITLE_LINES]:
+        full = [at for at in fitting if all(rows[at])]
+        latest = full[2] if len(full) > 2 else len(lines)  # few titles look like whole rows
+        for at in [at for at in rows if at <= latest][:_MOST_TITLE_LINES]:
             if len(rows[at]) >= width - 1 and names_columns(rows[at], options):
-                later = [rows[other] for other in fitting if other > at]
-                if not _resembles(rows[at], later) or options.header:
+                others = [rows[other] for other in fitting if rows[other] != rows[at]]
+                if options.header or not _resembles(rows[at], others):
                     return _with_header(rows[at], at, separator, width)
-            if len(rows[at]) == width and all(rows[at]) and separator != " ":
-                break
+                if at == first and "0" not in map(_shape, first_row):
+                    raise _header_unclear(first_row, origin)
         above = [line for at, line in filled.items() if at < first and is_comment(line)]
         for line in above[-1:]:  # as in SNAP's "# FromNodeId ToNodeId"
             row = split(line.lstrip("#%/ \t"), separator)
@@ -105,24 +107,31 @@ def _shape(cell: str) -> str:
     return "0" if re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell) else re.sub(r"\d+", "0", cell)
 
 
-def _resembles(row: Sequence[str], later: Sequence[Sequence[str]]) -> bool:
-    """Whether most cells of `row` recur in other rows, digits aside, as a header's would not."""
-    shapes = {_shape(cell) for other in later if other != row for cell in other}
-    numbers = any(_shape(cell) == "0" for cell in row)
-    return numbers or 2 * sum(_shape(cell) in shapes for cell in row if cell) > len(row)
+def _resembles(row: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    """Whether `row` has a number, or else all its cells recur, digits aside, as no header's do."""
+    shapes = {_shape(cell) for other in others for cell in other}
+    return "0" in map(_shape, row) or shapes.issuperset(map(_shape, row))
 
 
 def _is_header(row: Sequence[str], later: Sequence[Sequence[str]], origin: str) -> bool:
+    """Whether a first row without usual names for the two ends is a header all the same."""
     if _resembles(row, later):
         return False
     columns = [set(map(_shape, column)) for column in zip(*later, strict=True)]
-    if any(map(is_usual, row)) or (len(later) > 2 and all(len(kinds) == 1 for kinds in columns)):
+    recurs = [any(_shape(cell) in kinds for kinds in columns) for cell in row]
+    if any(is_usual(cell) and not known for cell, known in zip(row, recurs, strict=True)):
         return True
-    if {"0"} in columns:  # text above a column of numbers
+    if {"0"} in columns and (len(later) > 2 or not any(recurs)):  # text above numbers
         return True
-    if any(_shape(cell) in kinds for cell in row for kinds in columns):
+    if any(recurs):
         return False
-    raise InputError(
+    if len(later) > 2 and all(len(kinds) == 1 for kinds in columns):
+        return True
+    raise _header_unclear(row, origin)
+
+
+def _header_unclear(row: Sequence[str], origin: str) -> InputError:
+    return InputError(
         f"Cannot tell whether the first row of {origin}, {' | '.join(row)[:80]!r}, names the "
         "columns or is an edge. Set header=True (--header) or header=False (--no-header)."
     )

@@ -45,7 +45,7 @@ def layers_of_files(members: Sequence[Member]) -> list[str]:
         keys = " or ".join(dict.fromkeys(repr(key) for m in members for key in m.folders))
         raise InputError(
             f"Cannot tell whether the folders {keys} are layers. Give one as layer (--layer), or "
-            "set layer=False to make one layer of everything."
+            "set layer to 'none' to make one layer of everything."
         )
     steps = [path.split("/") for path in paths]
     for depth in range(1, max(map(len, steps)) + 1):

@@ -1,9 +1,10 @@
 """Parts: the stretches of a table that can be read apart from each other."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, SupportsInt
 
 import pyarrow as pa
 
@@ -33,27 +34,26 @@ class Part:
 class BadValue(Exception):
     """A fault in one row of a batch. Whoever knows the part makes an `InputError` of it."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: SupportsInt, problem: str) -> None:
         self.row, self.problem = int(row), problem
 
 
-class Table(Protocol):
+class Table(ABC):
     """A file, sheet or frame, of which only the top has been read."""
 
     origin: str
     header: Sequence[str] | None
     sample: Sequence[Sequence[Any]]  # the first rows
-    separator: str | None
+    separator: str | None = None  # if it is text
 
+    @abstractmethod
     def parts(self, positions: Mapping[str, int]) -> list[Part]:
         """Recipes for all rows, with the column at each of `positions` named for its role."""
 
 
-class ArrowTable:
-    separator = None
-
-    def __init__(self, table: pa.Table, origin: str = "the table") -> None:
-        self.origin, self.header, self.sample = origin, table.column_names, first_rows(table)
+class ArrowTable(Table):
+    def __init__(self, table: pa.Table) -> None:
+        self.origin, self.header, self.sample = "the table", table.column_names, first_rows(table)
         self._table = table
 
     def parts(self, positions: Mapping[str, int]) -> list[Part]:

@@ -30,7 +30,7 @@ class Meaning:
 
 
 class Piece(NamedTuple):
-    rows: Kept  # all sources, then all targets, then all layers
+    rows: Kept  # 3 x m: sources, targets and layers
     weights: Kept
 
 
@@ -129,7 +129,7 @@ def _number(batch: pa.Table, meaning: Meaning, run: _OpenRun) -> tuple[np.ndarra
     weights = np.empty(0)
     if "weight" in batch.column_names:
         weights = parse_weights(_present(batch, "weight"), meaning.decimal)
-    return np.concatenate([*ends, layers]), weights
+    return np.stack([*ends, layers]), weights
 
 
 def _number_layers(batch: pa.Table, clock: Clock | None, known: Vocabulary) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Where arrays wait between the steps of a conversion: in memory, or in files."""
 
+import math
 import os
 import tempfile
 import uuid
@@ -38,13 +39,18 @@ class Folder:
             if "local" in self.filesystem.protocol:
                 os.makedirs(self.path, mode=0o700)  # the temporary folder is open to all users
         weakref.finalize(self, _remove, self.filesystem, self.path, os.getpid())
+        _OWNED[self.path] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _revive, (self.filesystem, self.path)
 
     def check_reach(self, executor: Executor) -> None:
         probe = self.keep("probe", np.ones(1))
         executor.gather(executor.map("probe", _fetch, [(probe,)] * len(executor.workers())))
+        self.clear("probe")
 
     def keep(self, step: str, array: np.ndarray) -> "Kept":
-        """Write a flat array. Each file is new, so a task that runs twice harms nothing."""
+        """Write an array. Each file is new, so a task that runs twice harms nothing."""
         if not array.size:
             return array
         path = f"{self.path}/{step}/{uuid.uuid4().hex}"
@@ -54,7 +60,7 @@ class Folder:
                     os.mkdir(f"{self.path}/{step}")
             with self.filesystem.open(path, "wb") as file:
                 file.write(array.data.cast("B"))
-        return Spilled(self, path, array.dtype, array.size)
+        return Spilled(self, path, array.dtype, array.shape)
 
     def read(self, path: str, begin: int, end: int) -> bytes:
         with self._explained():
@@ -85,17 +91,28 @@ class Spilled:
     folder: Folder
     path: str
     dtype: np.dtype
-    size: int
+    shape: tuple[int, ...]
 
     def __getitem__(self, span: slice) -> np.ndarray:
-        begin, end, _ = span.indices(self.size)
-        width = self.dtype.itemsize
+        begin, end, _ = span.indices(self.shape[0])
+        width = self.dtype.itemsize * math.prod(self.shape[1:])
         data = self.folder.read(self.path, begin * width, end * width) if end > begin else b""
-        return np.frombuffer(bytearray(data), self.dtype)  # writable, as the kernels expect
+        values = np.frombuffer(bytearray(data), self.dtype)  # writable, as the kernels expect
+        return values.reshape(-1, *self.shape[1:])
 
 
 Scratch = Memory | Folder
 Kept = np.ndarray | Spilled  # either way, `kept[a:b]` is an array
+
+
+_OWNED: weakref.WeakValueDictionary[str, Folder] = weakref.WeakValueDictionary()
+
+
+def _revive(filesystem: Any, path: str) -> Folder:
+    """Back in its own process a folder is itself, so that what workers return keeps it alive."""
+    folder = _OWNED.get(path) or Folder.__new__(Folder)
+    folder.filesystem, folder.path = filesystem, path
+    return folder
 
 
 def _fetch(kept: Kept) -> np.ndarray:

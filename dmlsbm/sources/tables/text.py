@@ -19,25 +19,24 @@ from dmlsbm.sources import arrow
 from dmlsbm.sources.files import File, reading
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect
-from dmlsbm.sources.tables.parts import SAMPLE_ROWS, Part
+from dmlsbm.sources.tables.parts import SAMPLE_ROWS, Part, Table
 
 MAX_LINE = 2**17 - 1  # characters
 _CHUNK_BYTES = 2**24
 _PACKING = 6  # bytes of text in a compressed byte, to err on the high side
 
 
-class TextTable:
+class TextTable(Table):
     def __init__(self, file: File, options: ReadOptions) -> None:
         self.origin, self._file, self._encoding = file.origin, file, options.encoding
         with reading(file.origin), file.open() as stream:
             top = first_lines(stream, file.origin, options.encoding)
         lines = [line.lstrip("\ufeff").rstrip("\r\n") for line in top]
         self._dialect = layout = dialect.sniff(lines, file.origin, options)
-        self.header = layout and layout.header
-        self.separator = layout and layout.separator
-        self.sample: list[list[str]] = []
         if layout is None:
+            self.header, self.sample = None, []
             return
+        self.header, self.separator = layout.header, layout.separator
         rows = (dialect.split(line, layout.separator) for line in lines[layout.preamble :])
         self.sample = [row for row in rows if len(row) == layout.width and any(row)]
         self._line_bytes = sum(map(len, top)) / len(top)

@@ -13,13 +13,13 @@ import pyarrow as pa
 from dmlsbm.errors import InputError
 from dmlsbm.sources.files import File, reading
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.tables.parts import BATCH_ROWS, SAMPLE_ROWS, Part, first_rows
+from dmlsbm.sources.tables.parts import BATCH_ROWS, SAMPLE_ROWS, Part, Table, first_rows
 
 _BUFFER_BYTES = 2**22  # without one, Arrow reads a whole row group at once
 
 
-class ParquetTable:
-    separator = None
+class ParquetTable(Table):
+    header: list[str]
 
     def __init__(self, file: File) -> None:
         import pyarrow.parquet
@@ -56,11 +56,10 @@ def _parquet_batches(
             yield pa.table({role: batch.column(name) for role, name in names.items()})
 
 
-class FrameTable:
-    """A pandas or Dask frame. A Dask frame's parts are lazy, and so is each one's row count."""
+class FrameTable(Table):
+    """A pandas or Dask frame. A Dask frame's parts are lazy: their batches are Delayed."""
 
     origin = "the frame"
-    separator = None
 
     def __init__(self, frame: Any) -> None:
         self._frame, self._lazy = frame, hasattr(frame, "to_delayed")

@@ -8,6 +8,7 @@ from dmlsbm.sources import arrow
 
 _STEP = 2**15  # names taken at a time; there is always room for all of them to be new
 _FULLEST = 0.65
+_SMALL = 2**22  # integers below this skip the hash table once they are known
 
 
 class Vocabulary:
@@ -21,6 +22,7 @@ class Vocabulary:
         self.integers = integers
         self.size = 0
         self.counts = np.zeros(0, np.int64)  # for the caller: as long as there are names, or more
+        self._by_value = np.zeros(_SMALL * integers, np.uint32)  # numbers plus 1
         self._slots = np.zeros((0, 2), np.uint64)
         self._offsets = np.zeros(0, np.int64)
         self._text = np.zeros(0, np.uint8)
@@ -31,18 +33,11 @@ class Vocabulary:
 
     def encode(self, names: pa.Array | pa.ChunkedArray) -> np.ndarray:
         """The number of each name. None may be null."""
-        if self.integers:
-            text = arrow.to_numpy(names.cast(pa.int64())).view(np.uint8)
-            offsets = np.arange(0, text.size + 1, 8)
-        else:
-            offsets, text = arrow.to_bytes(names)
-        offsets.flags.writeable = text.flags.writeable = False  # so one compiled kernel serves
-        numbers = np.empty(len(names), np.uint32)
-        for first in range(0, numbers.size, _STEP):
-            ends = offsets[first : first + _STEP + 1]
-            self._make_room(ends.size - 1, ends[-1] - ends[0])
-            known = self._slots, self._offsets, self._text, self.size
-            self.size = tabulating.intern(ends, text, numbers[first : first + _STEP], *known)
+        if not self.integers:
+            return self._intern(*arrow.to_bytes(names))
+        values, numbers = arrow.to_numpy(names.cast(pa.int64())), np.empty(len(names), np.uint32)
+        for first in range(0, values.size, _STEP):
+            self._encode_integers(values[first : first + _STEP], numbers[first : first + _STEP])
         return numbers
 
     def names(self) -> pa.Array:
@@ -53,6 +48,24 @@ class Vocabulary:
         if self.integers:
             return arrow.from_numpy(text.view(np.int64)).cast(arrow.TEXT)
         return arrow.from_bytes(self._offsets[: self.size + 1], text)
+
+    def _encode_integers(self, values: np.ndarray, numbers: np.ndarray) -> None:
+        if tabulating.look_up(values, self._by_value, numbers):
+            missed = np.flatnonzero(numbers >= self.size)
+            new = values[missed]
+            found = self._intern(np.arange(0, new.nbytes + 1, 8), new.view(np.uint8))
+            small = new.view(np.uint64) < _SMALL
+            numbers[missed], self._by_value[new[small]] = found, found[small] + 1
+
+    def _intern(self, offsets: np.ndarray, text: np.ndarray) -> np.ndarray:
+        offsets.flags.writeable = text.flags.writeable = False  # so one compiled kernel serves
+        numbers = np.empty(offsets.size - 1, np.uint32)
+        for first in range(0, numbers.size, _STEP):
+            ends = offsets[first : first + _STEP + 1]
+            self._make_room(ends.size - 1, ends[-1] - ends[0])
+            known = self._slots, self._offsets, self._text, self.size
+            self.size = tabulating.intern(ends, text, numbers[first : first + _STEP], *known)
+        return numbers
 
     def _make_room(self, names: int, letters: int) -> None:
         most = self.size + names
