@@ -1,6 +1,7 @@
 """Expression tables: from files, frames or arrays to genes x samples values, a layer each."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -126,16 +127,21 @@ def _read(file: File, options: ReadOptions) -> dict[str | None, _Table]:
 
 def _labelled(grid: grids.Grid, origin: str) -> _Table:
     """Refuse a table whose first row or column is data, which would be lost as names."""
-    numeric_side = grid.corner and all(map(grids.is_number, grid.rows))
-    if grids.is_number(grid.corner) or (
-        numeric_side
-        and (len(set(grid.rows)) < len(grid.rows) or not all(map(str.isdecimal, grid.rows)))
-    ):
+    suspect = _look_like_values(grid.rows, r"[-.,]") or _look_like_values(
+        grid.columns, r"-|[.,]\d\d"
+    )
+    if grids.is_number(grid.corner) or (grid.corner and suspect):
         raise InputError(
             f"The first row and the first column of {origin} must hold distinct names, but one of "
             "them looks like values. Add the names of the genes and of the samples."
         )
     return _Table(grid.values, grid.rows, grid.columns)
+
+
+def _look_like_values(names: list[str], signs: str) -> bool:
+    """Numbers may be names, but not if they repeat or have the `signs` of a measurement."""
+    measured = any(re.search(signs, name) for name in names)
+    return all(map(grids.is_number, names)) and (measured or len(set(names)) < len(names))
 
 
 def _held(table: Any, name: Any) -> _Table:
@@ -159,7 +165,7 @@ def _held(table: Any, name: Any) -> _Table:
         ) from None
     if found.values.ndim != 2:
         raise InputError(f"Table {name!r} has shape {found.values.shape}. Give genes and samples.")
-    return found._replace(values=np.asarray(found.values))
+    return found
 
 
 def _sheet(samples: Any, options: ReadOptions) -> dict[str, list[Any]]:
@@ -172,7 +178,9 @@ def _sheet(samples: Any, options: ReadOptions) -> dict[str, list[Any]]:
         columns = columns_of(table, positions).to_pydict()
         return {name: [cell or None for cell in cells] for name, cells in columns.items()}
     if isinstance(samples, Mapping):
-        return {"sample": list(samples), "layer": list(samples.values())}
+        import pandas as pd
+
+        samples = pd.Series(samples, dtype=object)
     if not hasattr(samples, "iloc"):
         raise InputError("samples must be a file, a frame, or a dict from samples to layers.")
     frame = samples.to_frame("layer") if samples.ndim == 1 else samples

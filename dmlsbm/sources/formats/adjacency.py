@@ -12,31 +12,25 @@ from dmlsbm.sources.formats import grids
 from dmlsbm.sources.formats.layers import Layer
 from dmlsbm.sources.matrices import name_array
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.tables import dialect
 from dmlsbm.sources.tables.text import MAX_LINE
 
 
 def is_adjacency(file: File, options: ReadOptions) -> bool:
     """Whether most of the first rows are named like columns, as in no edge table."""
     try:
-        lines = _top(file, options)
-        layout = grids.find_layout(lines, file.origin, options)
+        top = grids.find_top(_first_lines(file, options), file.origin, options)
     except Exception:  # the reader of edge tables will say what is wrong
         return False
-    if layout is None or not layout.header or grids.is_number(layout.header[0]):
+    if top is None or grids.is_number(top.header[top.used[0]]):
         return False
-    names = set(layout.header[1:]) - {""}
-    rows = [dialect.split(line, layout.separator) for line in lines[layout.preamble :]]
-    rows = [row for row in rows if len(row) == layout.width and any(row)]
-    named = {row[0] for row in rows} & names
-    cells = [cell for row in rows[:3] for cell in row[1:100] if cell]
-    mostly_numbers = 2 * sum(map(grids.is_number, cells)) > len(cells) or not cells
-    return (
-        len(named) > 1 and len(rows) <= len(names) and 2 * len(named) > len(rows) and mostly_numbers
-    )
+    names = {top.header[at] for at in top.value_columns()}
+    named = names & {row[top.used[0]] for row in top.rows}
+    if len(top.rows) > len(names) and all(map(grids.is_number, names)):
+        return False  # pandas numbers both the rows and the columns of an unnamed edge table
+    return 2 * len(named) > max(2, len(top.rows))
 
 
-def _top(file: File, options: ReadOptions) -> list[str]:
+def _first_lines(file: File, options: ReadOptions) -> list[str]:
     with reading(file.origin), file.open() as stream:
         if file.suffix not in grids.WORKBOOKS:
             text = io.TextIOWrapper(stream, options.encoding)
@@ -47,10 +41,7 @@ def _top(file: File, options: ReadOptions) -> list[str]:
         workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         sheet = workbook[options.sheet] if options.sheet else workbook.worksheets[0]
         rows = list(islice(sheet.values, grids.TOP_LINES))
-        first = min(at for row in rows for at, cell in enumerate(row) if cell is not None)
-        return [
-            "\t".join("" if cell is None else str(cell) for cell in row[first:]) for row in rows
-        ]
+        return ["\t".join("" if cell is None else str(cell) for cell in row) for row in rows]
 
 
 def read_tables(file: File, options: ReadOptions) -> list[Layer]:

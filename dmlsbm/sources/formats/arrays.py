@@ -1,6 +1,7 @@
 """NumPy's .npy and .npz files, and SciPy's sparse .npz. Nothing is unpickled."""
 
 import math
+import zipfile
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -20,12 +21,12 @@ def read_npy(file: IO[bytes], path: str, variable: str | None) -> list[Layer]:
 
 
 def read_npz(file: IO[bytes], path: str, variable: str | None) -> list[Layer]:
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        members = archive.zip.infolist()
-        check_declared(path, n_bytes=sum(member.file_size for member in members))
-        for member in members:
-            with archive.zip.open(member) as stream:
+    with zipfile.ZipFile(file) as zipped:
+        check_declared(path, n_bytes=sum(member.file_size for member in zipped.infolist()))
+        for member in zipped.infolist():
+            with zipped.open(member) as stream:
                 _check_header(stream, path)
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         if {"format", "shape", "data"} <= set(archive):
             file.seek(0)
             return [Layer(None, checked_sparse(sp.load_npz(file), path))]

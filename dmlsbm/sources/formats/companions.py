@@ -4,10 +4,10 @@ import io
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from itertools import chain
 
 import pyarrow as pa
 
@@ -16,9 +16,9 @@ from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
 from dmlsbm.sources.files import File, reading, shown
 from dmlsbm.sources.options import ReadOptions
+from dmlsbm.sources.tables.dialect import Dialect
 from dmlsbm.sources.tables.layers import order_layers
-from dmlsbm.sources.tables.parts import Table
-from dmlsbm.sources.tables.text import MAX_LINE
+from dmlsbm.sources.tables.text import MAX_LINE, TextTable, _Reader
 
 _EXTENSION = re.compile(r"\.(\w+?)(\.(gz|bz2|zst|lz4|xz|zip))?$")
 _SIDE_FILE = re.compile(r"(?i)(\.ids|\.communities|(layers|nodes|layout|config)\.txt)$")
@@ -88,11 +88,19 @@ def lines_of(file: File, options: ReadOptions) -> Iterator[Iterator[str]]:
         yield lines(io.TextIOWrapper(stream, options.encoding))
 
 
-def columns_of(table: Table, positions: Mapping[str, Any]) -> pa.Table:
-    """All rows of a text table, with the column at each position under its key."""
-    empty = pa.table(dict.fromkeys(positions, arrow.from_texts([])))
-    batches = (batch for part in table.parts(positions) for batch in part.batches())
-    return pa.concat_tables([empty, *batches])
+def rows_of(
+    file: File, layout: Dialect, positions: Mapping[str, int], options: ReadOptions
+) -> pa.Table:
+    """All rows of a text table whose layout is known, with each position's cells under its key."""
+    return _joined(_Reader(file, layout, positions).stream(options.encoding), positions)
+
+
+def columns_of(table: TextTable, positions: Mapping[str, int]) -> pa.Table:
+    return _joined(chain(*(part.batches() for part in table.parts(positions))), positions)
+
+
+def _joined(batches: Iterable[pa.Table], names: Iterable[str]) -> pa.Table:
+    return pa.concat_tables([pa.table(dict.fromkeys(names, arrow.from_texts([]))), *batches])
 
 
 def noting_dropped(contents: Contents, between_layers: int) -> Contents:

@@ -40,7 +40,7 @@ def read(urls: Sequence[str], options: ReadOptions) -> Contents | None:
     width = len(table.sample[0]) if table.sample else 0
     is_described = table.header or options.source or options.target or options.time
     if not layers and (
-        is_described
+        (is_described and not nodes)
         or width not in (4, 5)
         or any(_TIMESTAMP.fullmatch(cell) for cell in table.sample[0][2:])
         or (width == 5 and not any(row[1] == row[3] for row in table.sample))

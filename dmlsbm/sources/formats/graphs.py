@@ -1,6 +1,6 @@
 """NetworkX and igraph graphs, taken through their methods so that neither is imported."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +15,9 @@ from dmlsbm.sources.matrices import from_matrices, name_array
 
 class _Graph(NamedTuple):
     nodes: list[Any]
-    ties: list[tuple[int, int, Any, Any]]  # source, target, weight, layer; None where unstated
+    ends: np.ndarray  # edges x 2
+    weights: np.ndarray  # objects, None where unstated
+    layers: np.ndarray  # likewise
     directed: bool
 
 
@@ -34,7 +36,7 @@ def from_graphs(
     if isinstance(layers, Mapping):
         layers, names = list(layers.values()), list(layers) if names is None else names
     if _library(layers):
-        graphs, own_names = _split(layers, layer_attribute)
+        graphs, own_names = _split(_unpack(layers, layer_attribute), layer_attribute)
         names = own_names if names is None else names
     elif isinstance(layers, Sequence) and any(map(_library, layers)):
         graphs = [_unpack(layer, layer_attribute) for layer in layers]
@@ -56,56 +58,56 @@ def _library(graph: Any) -> str | None:
 
 
 def _unpack(graph: Any, layer_attribute: str) -> _Graph:
+    attributes = "weight", layer_attribute
     if _library(graph) == "networkx":
         numbers = {node: number for number, node in enumerate(graph)}
-        ties = [
-            (numbers[source], numbers[target], data.get("weight"), data.get(layer_attribute))
-            for source, target, data in graph.edges(data=True)
-        ]
-        return _Graph(list(numbers), ties, graph.is_directed())
-    if _library(graph) == "igraph":
+        nodes, ends, data = list(numbers), [], []
+        for source, target, own in graph.edges(data=True):
+            ends += numbers[source], numbers[target]
+            data.append(own)
+        columns = [[own.get(name) for own in data] for name in attributes]
+    elif _library(graph) == "igraph":
         names = graph.vs["name"] if "name" in graph.vs.attributes() else None
-        weights, layers = (
+        nodes, ends = name_array(names, graph.vcount(), "node").tolist(), graph.get_edgelist()
+        columns = [
             graph.es[name] if name in graph.es.attributes() else [None] * graph.ecount()
-            for name in ("weight", layer_attribute)
+            for name in attributes
+        ]
+    else:
+        raise InputError(
+            f"One layer is a {type(graph).__name__}, but others are graphs. Give graphs only, or "
+            "matrices only."
         )
-        rows = zip(graph.get_edgelist(), weights, layers, strict=True)
-        ties = [(source, target, weight, layer) for (source, target), weight, layer in rows]
-        return _Graph(name_array(names, graph.vcount(), "node").tolist(), ties, graph.is_directed())
-    raise InputError(
-        f"One layer is a {type(graph).__name__}, but others are graphs. Give graphs only, or "
-        "matrices only."
+    weights, layers = (np.fromiter(column, object) for column in columns)
+    return _Graph(
+        nodes, np.array(ends, np.int32).reshape(-1, 2), weights, layers, graph.is_directed()
     )
 
 
-def _split(graph: Any, layer_attribute: str) -> tuple[list[_Graph], list[Any] | None]:
+def _split(whole: _Graph, layer_attribute: str) -> tuple[list[_Graph], list[Any] | None]:
     from dmlsbm.sources.names import name_order  # loads Arrow, which matrices do without
 
-    whole = _unpack(graph, layer_attribute)
-    by_layer = defaultdict(list)
-    for tie in whole.ties:
-        by_layer[tie[3]].append(tie)
-    if set(by_layer) <= {None} and not _has_repeats(whole):
+    members = defaultdict(list)
+    for edge, layer in enumerate(whole.layers):
+        members[layer].append(edge)
+    # Parallel edges suggest layers under another attribute.
+    if set(members) <= {None} and len(np.unique(whole.ends, axis=0)) == len(whole.ends):
         return [whole], None
-    if None in by_layer:
-        source, target = (whole.nodes[end] for end in by_layer[None][0][:2])
+    if None in members:
+        source, target = (whole.nodes[end] for end in whole.ends[members[None][0]])
         raise InputError(
             f"The edge ({source!r}, {target!r}) has no attribute {layer_attribute!r}. Pass "
             "layer_attribute= to name the one that holds the layer, or [graph] for a single layer."
         )
-    found = list(by_layer)
+    found = list(members)
     names = [found[at] for at in name_order(found)]
-    return [whole._replace(ties=by_layer[name]) for name in names], names
-
-
-def _has_repeats(graph: _Graph) -> bool:
-    """Parallel edges suggest layers under another attribute."""
-    return max(Counter(tie[:2] for tie in graph.ties).values(), default=0) > 1
+    edges = map(members.__getitem__, names)
+    return [whole._replace(ends=whole.ends[at], weights=whole.weights[at]) for at in edges], names
 
 
 def _adjacency(graph: _Graph, name: Any) -> sp.coo_array:
     """Parallel edges add up if any edge has a weight, and are one tie otherwise."""
-    sources, targets, weights, _ = zip(*graph.ties, strict=True) if graph.ties else [()] * 4
+    ends, weights = graph.ends.T, graph.weights
     if all(weight is None for weight in weights):
         values = np.ones(len(weights), bool)
     else:
@@ -113,7 +115,6 @@ def _adjacency(graph: _Graph, name: Any) -> sp.coo_array:
             values = np.array([1 if weight is None else weight for weight in weights], float)
         except (TypeError, ValueError) as error:
             raise InputError(f"Layer {name!r} has a weight that is no number: {error}.") from error
-    ends = np.array([sources, targets], np.int32)
     if not graph.directed:
         ends, values = np.hstack([ends, ends[::-1]]), np.tile(values, 2)
     return sp.coo_array((values, tuple(ends)), shape=(len(graph.nodes),) * 2)

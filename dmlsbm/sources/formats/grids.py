@@ -1,5 +1,6 @@
 """Tables of numbers with names along the top and down the side, as text or in a workbook."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -12,16 +13,18 @@ import pyarrow.compute as pc
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
 from dmlsbm.sources.files import File
-from dmlsbm.sources.formats.companions import lines_of
+from dmlsbm.sources.formats.companions import lines_of, rows_of
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect, typed
 from dmlsbm.sources.tables.parts import BadValue
-from dmlsbm.sources.tables.text import _Reader
 from dmlsbm.sources.tables.values import decimal_mark, parse_numbers
 
 TOP_LINES = 40
+_TELLING_LINES = 6  # the last of those: below any title, and few, since they may be very long
 WORKBOOKS = ("xlsx", "xlsm")
 _MISSING = ("NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", ".")
+_NUMBER = re.compile(r"(?i)[-+\u2212]?([.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?|inf(inity)?|nan)")
+_TOTALS = ("total", "totals", "grand total", "sum")
 _SAMPLE_CELLS = 2000
 
 
@@ -30,6 +33,26 @@ class Grid(NamedTuple):
     columns: list[str]
     rows: list[str]
     values: np.ndarray
+
+
+class Top(NamedTuple):
+    layout: dialect.Dialect
+    used: list[int]  # the columns that are not empty; the first names the rows
+    rows: list[list[str]]  # the first few
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        return self.layout.header or ()
+
+    def value_columns(self) -> list[int]:
+        """Those that are not remarks, such as genes' symbols beside their ids."""
+        if not self._is_text(self.used[0]):  # then a column of text may hold the real names
+            return self.used[1:]
+        return [at for at in self.used[1:] if not self._is_text(at)]
+
+    def _is_text(self, at: int) -> bool:
+        cells = [row[at] for row in self.rows if row[at] not in ("", *_MISSING)]
+        return len(cells) > 1 and not any(map(is_number, cells))
 
 
 def text_tables(file: File, options: ReadOptions) -> dict[str | None, tuple[File, ReadOptions]]:
@@ -41,58 +64,61 @@ def text_tables(file: File, options: ReadOptions) -> dict[str | None, tuple[File
     return {title if len(sheets) > 1 else None: (text, as_text) for title, text in sheets.items()}
 
 
-def find_layout(lines: Sequence[str], origin: str, options: ReadOptions) -> dialect.Dialect | None:
+def find_top(lines: Sequence[str], origin: str, options: ReadOptions) -> Top | None:
     """The header is the first line that is full, but perhaps for its corner."""
-    if not (found := dialect.sniff(lines, origin, replace(options, header=False))):
-        return None
-    rows = {
-        at: dialect.split(line, found.separator)
+    filled = {
+        at: line
         for at, line in enumerate(lines)
         if not dialect.is_empty(line) and not dialect.is_comment(line)
     }
-    width = max(found.width, len(rows[max(rows)])) if len(rows) == 2 else found.width
-    used = max(at + 1 for row in rows.values() for at, cell in enumerate(row[:width]) if cell)
+    last = list(filled.values())[-_TELLING_LINES:]
+    if not (found := dialect.sniff(last, origin, replace(options, header=False))):
+        return None
+    rows = {at: dialect.split(line, found.separator) for at, line in filled.items()}
+    width = found.width
+    rows = {at: [""] * (width - len(row)) + row for at, row in rows.items()}  # R writes no corner
+    rows = {at: row for at, row in rows.items() if len(row) == width}
+    used = [at for at, cells in enumerate(zip(*rows.values(), strict=True)) if any(cells)]
     for at, row in rows.items():
-        if len(row) in (width - 1, width) and sum(map(bool, row)) >= used - 1:
-            header = ("",) * (width - len(row)) + tuple(row)  # R writes no corner
-            return dialect.Dialect(found.separator, width, at + 1, header)
+        if len(used) > 1 and all(row[column] for column in used[1:]):
+            layout = dialect.Dialect(found.separator, width, at + 1, tuple(row))
+            return Top(layout, used, [rows[later] for later in rows if later > at])
     return None
 
 
 def read_grid(file: File, options: ReadOptions, *, blank: str) -> Grid:
     """The table, with `blank` for an empty cell and NaN for one that is marked as missing."""
     with lines_of(file, options) as lines:
-        layout = find_layout(list(islice(lines, TOP_LINES)), file.origin, options)
-    if layout is None or not layout.header:
+        top = find_top(list(islice(lines, TOP_LINES)), file.origin, options)
+    if top is None:
         raise InputError(f"{file.origin} has no row that names all of its columns. Add one on top.")
-    corner, *names = layout.header
-    positions = {str(at): at for at in range(layout.width)}
-    empty = pa.table(dict.fromkeys(positions, arrow.from_texts([])))
-    table = pa.concat_tables([empty, *_Reader(file, layout, positions).stream(options.encoding)])
-    rows, *columns = table.columns
-    while names and not names[-1] and not pc.max(pc.binary_length(columns[-1])).as_py():
-        del names[-1], columns[-1]
-    cells = arrow.whole(
-        pa.chunked_array([c for column in columns for c in column.chunks], arrow.TEXT)
-    )
+    used = top.used[:1] + top.value_columns()
+    corner, *names = (top.header[at] for at in used)
+    side, *columns = rows_of(file, top.layout, {str(at): at for at in used}, options).columns
+    rows = side.to_pylist()
+    if totals := [name for name in names[-1:] + rows[-1:] if name.casefold() in _TOTALS]:
+        raise InputError(f"{file.origin} ends in a row or column {totals[0]!r}. Remove the totals.")
+
+    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], arrow.TEXT)
     for marks, meaning in ([""], blank), (_MISSING, "nan"):
         cells = pc.if_else(pc.is_in(cells, arrow.from_texts(marks)), arrow.scalar(meaning), cells)
-    sample = pc.unique(cells)[:_SAMPLE_CELLS] if len(cells) < 2**16 else cells[:_SAMPLE_CELLS]
-    decimal = options.decimal or decimal_mark(sample.to_pylist(), layout.separator)
+    numbers = (row[at] for row in top.rows for at in used[1:] if is_number(row[at]))
+    sample = islice(numbers, _SAMPLE_CELLS)
+    decimal = options.decimal or decimal_mark(sample, top.layout.separator)
     try:
-        values = parse_numbers(cells, decimal, "value")
+        values = parse_numbers(arrow.whole(cells), decimal, "value")
     except BadValue as fault:
         column, row = divmod(fault.row, len(rows))
-        raise InputError(
-            f"Row {rows[row].as_py()!r}, column {names[column]!r} of {file.origin} {fault.problem} "
-            "Only the first row and the first column may hold names."
-        ) from None
-    return Grid(corner, names, rows.to_pylist(), values.reshape(len(names), len(rows)).T)
+        place = f"Row {rows[row]!r}, column {names[column]!r} of {file.origin}"
+        raise InputError(f"{place} {fault.problem}") from None
+    values = values.reshape(len(names), len(rows)).T
+    if "" in rows:
+        named = np.array(rows, object) != ""
+        if np.nan_to_num(values[~named]).any():
+            raise InputError(f"A row of {file.origin} has values but no name. Name or remove it.")
+        rows, values = list(filter(None, rows)), values[named]
+    return Grid(corner, names, rows, values)
 
 
 def is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True
+    return _NUMBER.fullmatch(cell) is not None

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,18 +16,19 @@ from dmlsbm.sources.files import File, reading
 from dmlsbm.sources.formats.companions import (
     check_alone,
     check_options,
-    columns_of,
     extension,
     lines_of,
     named_in_order,
+    rows_of,
 )
 from dmlsbm.sources.formats.layers import Layer, check_declared
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect, from_table
-from dmlsbm.sources.tables.text import TextTable
 
 _BANNER = re.compile(r"(?i)\s*%+\s*MatrixMarket\s+(.*)")
-_SIZE_LINE = re.compile(r"\W*([0-9]{1,18})\W+\1\W+([0-9]{1,18})\W*")
+_SIZE_LINE = re.compile(r"\s*([0-9]{1,18})\s+\1\s+([0-9]{1,18})\s*")
+_COLUMNS = {"source": 0, "target": 1, "weight": 2}
+_BYTES_A_NAME = 200
 _INTEGER, _REAL = r"[-+]?\d+", r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf(inity)?))"
 _VALUES = {"pattern": [], "integer": [_INTEGER], "real": [_REAL], "double": [_REAL]}
 
@@ -38,7 +40,10 @@ def read_matrix(file: File, options: ReadOptions) -> list[Layer]:
         text = io.TextIOWrapper(stream, options.encoding).read().lstrip("\ufeff \n")
         first, _, body = text.partition("\n")
         if not (banner := _BANNER.fullmatch(first)):
-            raise ValueError("it does not start with %%MatrixMarket")
+            raise InputError(
+                f"{file.origin} starts with neither %%MatrixMarket nor the line 'nodes nodes "
+                "entries'. Add that; for an edge list, give its columns (--source, --target)."
+            )
         head = f"%%MatrixMarket {banner[1].strip().lower()}\n"
         rows = _rows(body)
         head += "".join(rows[:1].to_pylist()) + "\n"
@@ -75,41 +80,53 @@ def _checked(rows: pa.Array, cells: list[str], file: File) -> bytes:
 
 
 def has_banner(file: File, options: ReadOptions) -> bool:
-    return _BANNER.fullmatch(_first_line(file, options)) is not None
+    return _BANNER.fullmatch(_top(file, options)[0][1]) is not None
 
 
-def _first_line(file: File, options: ReadOptions) -> str:
+def _top(file: File, options: ReadOptions) -> list[tuple[int, str]]:
+    """The first two lines that say something, each with its number."""
     with lines_of(file, options) as lines:
-        filled = (line for line in lines if not dialect.is_empty(line))
-        return next((line for line in filled if _BANNER.match(line) or line[0] not in "%#"), "")
+        filled = (
+            (number, line)
+            for number, line in enumerate(lines, 1)
+            if not dialect.is_empty(line) and (line[0] not in "%#" or _BANNER.match(line))
+        )
+        return [next(filled, (0, "")) for _ in range(2)]
 
 
 def read_bare(urls: Sequence[str], options: ReadOptions) -> Contents | None:
     """Files with no banner, whose rows may hold any names where the indices belong."""
     own = [url for url in urls if extension(url) == "mtx"]
-    if not own or not _SIZE_LINE.fullmatch(_first_line(File.at(own[0], options), options)):
+    if not own or not _SIZE_LINE.fullmatch(_top(first := File.at(own[0], options), options)[0][1]):
         return None
-    ids = [url for url in urls if extension(url) == "ids"]
     check_alone(own, urls, options)
-    files = named_in_order([File.at(url, options) for url in own])
-    origin = next(iter(files.values())).origin
-    check_options(options, origin, "weight", "mirrored", "bipartite", "separator", "decimal")
-    sizes, tables = zip(*(_bare(file, name, options) for name, file in files.items()), strict=True)
-    table = pa.concat_tables(tables)
-    if ids and options.node_list is None:
+    restated: dict[str, Any] = {
+        role: None for role, at in _COLUMNS.items() if str(getattr(options, role)) == str(at + 1)
+    }
+    options = replace(options, **restated)
+    check_options(options, first.origin, "weight", "mirrored", "bipartite", "decimal")
+    if ids := [url for url in urls if extension(url) == "ids" and options.node_list is None]:
         options = replace(options, node_list=ids[0])
-    check_declared(origin, nodes=max(sizes), n_bytes=200 * max(sizes))
+
+    files = named_in_order([File.at(url, options) for url in own])
+    sizes, tables = zip(*(_bare(file, name, options) for name, file in files.items()), strict=True)
+    check_declared(first.origin, nodes=max(sizes), n_bytes=_BYTES_A_NAME * max(sizes))
+    if len({rows.num_columns for rows in tables if len(rows)}) > 1:
+        raise InputError(f"Only some files beside {first.origin} have weights. Save them alike.")
+    table = pa.concat_tables(tables, promote_options="default")
     return from_table(table, options, nodes=_indices(table, max(sizes)), layer_names=files)
 
 
 def _bare(file: File, layer: str, options: ReadOptions) -> tuple[int, pa.Table]:
-    if not (size := _SIZE_LINE.fullmatch(_first_line(file, options))):
+    (preamble, line), (_, first_row) = _top(file, options)
+    if not (size := _SIZE_LINE.fullmatch(line)):
         raise InputError(
             f"{file.origin} does not start with the line 'nodes nodes entries', as the first file "
             "does. Save all layers alike."
         )
-    table = TextTable(file, replace(options, header=False))
-    rows = columns_of(table, {"source": 0, "target": 1, "weight": 2})[1:]
+    width = 3 if len(first_row.split()) > 2 else 2
+    positions = dict(list(_COLUMNS.items())[:width])
+    rows = rows_of(file, dialect.Dialect(" ", width, preamble, None), positions, options)
     if len(rows) != int(size[2]):
         raise InputError(
             f"The size line of {file.origin} declares {int(size[2]):,} entries, but {len(rows):,} "

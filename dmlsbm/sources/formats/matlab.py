@@ -1,6 +1,8 @@
 """MATLAB files: versions 4 to 7 through SciPy, and 7.3, which is HDF5, through h5py."""
 
+import io
 import math
+import struct
 from typing import IO, Any
 
 import numpy as np
@@ -13,12 +15,22 @@ from dmlsbm.sources.formats.layers import Layer, check_declared, checked_sparse
 # A variable is an array, a sparse matrix, a list for a cell or a dict for a struct.
 Variables = dict[str, Any]
 
+_HEADER_BYTES = 128
+_MATRIX, _COMPRESSED = 14, 15
+_PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+_PARTS_BY_CLASS = {4: 4, 5: 6} | dict.fromkeys(range(6, 16), 4)  # text, sparse, and numbers
+_COMPLEX = 0x800
+
 
 def read_mat(file: IO[bytes], path: str, variable: str | None) -> list[Layer]:
     from scipy.io.matlab import matfile_version
 
-    is_hdf5 = matfile_version(file)[0] == 2
-    variables = _load_hdf5(file, path) if is_hdf5 else _load_classic(file, path)
+    generation = matfile_version(file)[0]  # 0 is version 4, 1 is 5 to 7, and 2 is 7.3
+    if generation == 1:
+        file.seek(_HEADER_BYTES - 2)
+        byte_order = "<" if file.read(2) == b"IM" else ">"
+        _check_tags(file, byte_order, _HEADER_BYTES, file.seek(0, io.SEEK_END))
+    variables = _load_hdf5(file, path) if generation == 2 else _load_classic(file, path)
     held = {name: _matrices(value, path) for name, value in variables.items()}
     return layers_among(held, variable, path)
 
@@ -36,6 +48,29 @@ def _matrices(value: Any, path: str) -> list[Any]:
     if sp.issparse(value):
         value = checked_sparse(value, path)
     return slices(value, layers_last=True) if hasattr(value, "shape") else []
+
+
+def _check_tags(file: IO[bytes], byte_order: str, at: int, end: int) -> list[int]:
+    """The types of the elements in these bytes. On a damaged one, SciPy would crash the process.
+
+    Compressed elements have a checksum instead.
+    """
+    types = []
+    while at + 8 <= end:
+        file.seek(at)
+        kind, size = struct.unpack(byte_order + "II", file.read(8))
+        kind, size = (kind & 0xFFFF, 0) if kind >> 16 else (kind, size)  # data within the tag
+        sound = at + 8 + size <= end and kind in {*_PLAIN_TYPES, _MATRIX, _COMPRESSED}
+        if sound and kind == _MATRIX and size:
+            (flags,) = struct.unpack(byte_order + "8xI", file.read(12))
+            parts = _check_tags(file, byte_order, at + 8, at + 8 + size)
+            if count := _PARTS_BY_CLASS.get(flags & 0xFF):
+                sound = set(parts) <= _PLAIN_TYPES and len(parts) == count + bool(flags & _COMPLEX)
+        if not sound:
+            raise ValueError(f"it is damaged at byte {at:,}")
+        types.append(kind)
+        at += 8 + size + (0 if kind == _COMPRESSED else -size % 8)
+    return types
 
 
 def _load_classic(file: IO[bytes], path: str) -> Variables:

@@ -40,7 +40,7 @@ class _Document:
     is_directed: dict[str, bool] = field(default_factory=dict)  # by declared layer
     attributes: dict[str | None, list[str]] = field(default_factory=lambda: defaultdict(list))
     actors: list[str] = field(default_factory=list)
-    edges: dict[str, list[list[str]]] = field(default_factory=lambda: defaultdict(list))
+    edges: dict[str, list[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(list))
     between_layers: int = 0
 
     def take(self, section: str, cells: list[str]) -> None:
@@ -69,9 +69,10 @@ class _Document:
         if len(cells) < width or not all(cells[:width]):
             raise ValueError(f"is not an edge of the form {fields}")
         if not self.is_multilayer:
-            self.edges[cells.pop(2)].append(cells)
+            layer = cells.pop(2)
+            self.edges[layer].append(tuple(cells))
         elif (layer := cells.pop(3)) == cells.pop(1):
-            self.edges[layer].append(cells)
+            self.edges[layer].append(tuple(cells))
         else:
             self.between_layers += 1
             self.actors += cells[:2]
