@@ -59,6 +59,7 @@ def _library(graph: Any) -> str | None:
 
 def _unpack(graph: Any, layer_attribute: str) -> _Graph:
     attributes = "weight", layer_attribute
+    ends: list[Any]
     if _library(graph) == "networkx":
         numbers = {node: number for number, node in enumerate(graph)}
         nodes, ends, data = list(numbers), [], []
