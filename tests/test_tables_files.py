@@ -185,8 +185,24 @@ def test_each_sheet_is_a_layer(tmp_path):
         for name in ("work", "home"):
             rows = pd.DataFrame({"From": [1.0], "To": [name]})
             rows.to_excel(book, sheet_name=name, startrow=2, startcol=1, index=False)
+        pd.DataFrame({"Id": [1], "Label": ["x"]}).to_excel(book, sheet_name="nodes", index=False)
     assert ties(dmlsbm.read(path)) == {("work", "1", "work"): 1, ("home", "1", "home"): 1}
     assert list(dmlsbm.read(path, sheet="home").nodes) == ["1", "home"]
+
+
+def test_a_table_of_nodes_is_never_taken_for_a_layer(tmp_path):
+    written(tmp_path, "Source,Target\n1,2\n")
+    nodes = written(tmp_path, "Id,Label\n1,a\n2,b\n3,c\n", "nodes.csv")
+    with pytest.raises(InputError, match="--node-list"):
+        dmlsbm.read(tmp_path)
+    assert list(dmlsbm.read(tmp_path, node_list=nodes).nodes) == ["1", "2", "3"]
+
+
+def test_likely_slips_are_pointed_out(tmp_path, caplog):
+    assert dmlsbm.read(written(tmp_path, CLEAN + "a,b,Work,1\n")).n_layers == 3
+    assert "'Work' and 'work'" in caplog.text
+    assert dmlsbm.read(written(tmp_path, CLEAN.replace("layer", "tissue"))).n_layers == 1
+    assert "'tissue' names layers" in caplog.text
 
 
 def test_urls_and_stores(tmp_path):

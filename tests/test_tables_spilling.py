@@ -11,7 +11,7 @@ from distributed import Client
 
 import dmlsbm
 from dmlsbm import Network, ResourceError
-from dmlsbm.sources.tables import conversion, typed
+from dmlsbm.sources.tables import conversion, text, typed
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +111,26 @@ def test_workers_may_be_killed_in_every_step(path, expected, too_large, tmp_path
         client.register_worker_callbacks(lambda: die_once_a_step(tmp_path))
         assert_same(dmlsbm.read(path), expected)
     assert {mark.name for mark in tmp_path.iterdir()} >= {"rows", "nodes", "entries", "blocks"}
+
+
+def test_inputs_and_scratch_on_s3(frame, expected, too_large, monkeypatch):
+    import fsspec
+    from moto.server import ThreadedMotoServer
+
+    monkeypatch.setattr(text, "_CHUNK_BYTES", 2**20)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    try:
+        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+        options = {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
+        s3 = fsspec.filesystem("s3", **options)
+        s3.mkdir("tables")
+        s3.pipe("tables/in/a.csv", frame[:100_000].to_csv(index=False).encode())
+        s3.pipe("tables/in/b.parquet", frame[100_000:].to_parquet())
+        network = dmlsbm.read("s3://tables/in", scratch="s3://tables/tmp", storage_options=options)
+        assert_same(network, expected)
+        del network
+        gc.collect()
+        assert not s3.find("tables/tmp")
+    finally:
+        server.stop()

@@ -64,6 +64,12 @@ def test_bare_numbers():
     assert log([1706745599000], every="1h", time_unit="ms").layer_names == ["2024-01-31T23:00:00"]
 
 
+@pytest.mark.parametrize("number", [45294, 20240131])
+def test_dates_saved_as_numbers_are_not_taken_for_seconds(number):
+    with pytest.raises(InputError, match="bare numbers are seconds"):
+        Network.from_edges({"i": [1], "j": [2], "Date": [number]}, every="1d")
+
+
 def test_mirrored_events_add_up_and_a_stated_layer_splits_the_bins():
     frame = {"i": ["a", "b"], "j": ["b", "a"], "time": [1, 2], "weight": [2, 2], "type": ["x", "y"]}
     assert counts(Network.from_edges(frame, every=5)) == {"0": 4}

@@ -85,8 +85,10 @@ class File:
                 yield io.BufferedReader(pa.CompressedInputStream(file, codec))
             elif self.suffix == "xz":
                 yield lzma.open(file)  # noqa: SIM115 (it holds only `file`)
+            elif self.suffix == "zip":
+                yield self._only_member(zipfile.ZipFile(file))
             else:
-                yield self._only_member(zipfile.ZipFile(file)) if self.suffix == "zip" else file
+                yield io.BufferedReader(file)  # a remote file's own `readline` takes no limit
 
     def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
         names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]

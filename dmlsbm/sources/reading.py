@@ -36,6 +36,8 @@ def read_inputs(inputs: Any, options: ReadOptions) -> Contents:
         return _open_store(urls[0], options)
     # A file that two patterns match is read once.
     paths = {_identity(path): path for found in files.values() for path in found or ()}
+    if isinstance(options.node_list, str | os.PathLike) and len(paths) > 1:
+        paths.pop(_identity(os.fspath(options.node_list)), None)
     contents = formats.read_format(list(paths.values()), options)
     return contents or tables.from_files(list(paths.values()), options)
 

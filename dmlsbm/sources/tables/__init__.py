@@ -4,9 +4,10 @@
 numbers its names, and `assemble` sorts the numbered rows into blocks.
 """
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -17,10 +18,14 @@ from dmlsbm.execution.threads import thread_map
 from dmlsbm.sources.files import File, reading
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import typed
+from dmlsbm.sources.tables.columns import names_columns
 from dmlsbm.sources.tables.conversion import convert
+from dmlsbm.sources.tables.dialect import MOST_TITLE_LINES
 from dmlsbm.sources.tables.layers import Member
 from dmlsbm.sources.tables.parts import ArrowTable
 from dmlsbm.sources.tables.text import TextTable
+
+logger = logging.getLogger(__name__)
 
 
 def from_files(urls: Sequence[str], options: ReadOptions) -> Contents:
@@ -61,12 +66,7 @@ def from_table(
 
 def _open(file: File, options: ReadOptions) -> list[Member]:
     if file.suffix in ("xlsx", "xlsm"):
-        as_text = replace(options, encoding="utf-8", separator="\t")
-        sheets = typed.sheets(file, options)
-        return [
-            Member(TextTable(sheet, as_text), file.stem + f"/{title}" * (len(sheets) > 1))
-            for title, sheet in sheets.items()
-        ]
+        return _open_workbook(file, options)
     if file.suffix in ("xls", "ods", "rdata", "rds", "pkl", "pickle", "json", "xml", "graphml"):
         raise InputError(
             f"Cannot read .{file.suffix} files such as {file.origin}. Save the edges as CSV, "
@@ -75,3 +75,26 @@ def _open(file: File, options: ReadOptions) -> list[Member]:
     with reading(file.origin), file.open() as stream:
         is_parquet = file.suffix == "parquet" or stream.read(5) == b"PAR1\x15"
     return [Member(typed.ParquetTable(file) if is_parquet else TextTable(file, options), file.stem)]
+
+
+def _open_workbook(file: File, options: ReadOptions) -> list[Member]:
+    """The sheets that name a source and a target; if none does, all sheets."""
+    sheets = typed.sheets(file, options)
+    if not sheets:
+        raise InputError(f"There are no edges in {file.origin}. Check the input.")
+    named = {title: sheet for title, sheet in sheets.items() if _has_header(sheet, options)}
+    if named and (others := [title for title in sheets if title not in named]):
+        logger.warning(
+            "Skipped sheets of %s that name no source and target: %s", file.origin, others
+        )
+    chosen, as_text = named or sheets, replace(options, encoding="utf-8", separator="\t")
+    return [
+        Member(TextTable(sheet, as_text), file.stem + f"/{title}" * (len(chosen) > 1))
+        for title, sheet in chosen.items()
+    ]
+
+
+def _has_header(sheet: File, options: ReadOptions) -> bool:
+    with sheet.open() as stream:
+        top = islice(stream, MOST_TITLE_LINES)
+        return any(names_columns(line.decode().split("\t"), options) for line in top)

@@ -1,5 +1,6 @@
 """From tables to a network, in memory or through scratch files, by the same steps."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -13,13 +14,15 @@ from dmlsbm.sources import arrow
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import layers, times
 from dmlsbm.sources.tables.assemble import Workplace, assemble
-from dmlsbm.sources.tables.columns import ROLES, find_roles
+from dmlsbm.sources.tables.columns import ROLES, find_roles, names_columns
 from dmlsbm.sources.tables.layers import Member
 from dmlsbm.sources.tables.nodes import listed_nodes
 from dmlsbm.sources.tables.parts import Part
 from dmlsbm.sources.tables.scan import Meaning, scan
 from dmlsbm.sources.tables.scratch import Folder, Memory
 from dmlsbm.sources.tables.values import decimal_mark
+
+logger = logging.getLogger(__name__)
 
 _SURELY_FITS = 2**20  # rows; asking for the memory limit is slow
 _BYTES_TO_HOLD_A_ROW = 200  # over twice the peak, leaving room for long names and for a fit
@@ -61,6 +64,10 @@ def convert(
             names += layers.order_layers(found - set(names), [])
         if "layer" in plan.columns and not meaning.clock:
             layers.point_out_timestamps(names, sum(part.rows for part in plan.parts))
+            layers.point_out_lookalikes(names)
+        elif len(names) == 1 and plan.ignored and options.layer is None and not meaning.clock:
+            unused = ", ".join(map(repr, plan.ignored))
+            logger.warning("Read one layer. If one of %s names layers, give it as --layer.", unused)
 
         weighted = "weights" if "weight" in plan.columns else "binary"
         contents = assemble(
@@ -82,6 +89,17 @@ def convert(
 def _plan(members: Sequence[Member], options: ReadOptions) -> _Plan:
     plan = _Plan()
     filled = [member for member in members if member.table.header or member.table.sample]
+    named = {
+        names_columns(member.table.header, options): member
+        for member in filled
+        if member.table.header
+    }
+    if len(named) > 1:  # such as a table of nodes beside one of edges
+        raise InputError(
+            f"{named[False].table.origin} lacks the source and target columns of "
+            f"{named[True].table.origin}. Give only edge tables; nodes go in node_list "
+            "(--node-list)."
+        )
     roles = [find_roles(member.table, list(member.folders), options) for member in filled]
     for member, own in zip(filled, roles, strict=True):
         if differing := own.keys() ^ roles[0].keys():
@@ -155,7 +173,7 @@ def _meaning(
             )
             if len(seen) == 1:
                 options = replace(options, day_first="first" in seen)
-        clock = times.Clock.of(options)
+        clock = times.Clock.of(options, plan.columns.get("time", ""))
     decimal = options.decimal or decimal_mark(plan.samples["weight"], members[0].table.separator)
     return Meaning(decimal, clock, options.bipartite)
 

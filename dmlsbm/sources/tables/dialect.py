@@ -12,7 +12,7 @@ from dmlsbm.sources.tables.columns import is_usual, names_columns
 
 SEPARATORS = "\t;,| "  # where two fit equally well, the earlier is less likely to be in a name
 COMMENT_MARKS = ("#", "%", "//")
-_MOST_TITLE_LINES = 20
+MOST_TITLE_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def sniff(lines: Sequence[str], origin: str, options: ReadOptions) -> Dialect | 
     if options.header is not False:
         full = [at for at in fitting if all(rows[at])]
         latest = full[2] if len(full) > 2 else len(lines)  # few titles look like whole rows
-        for at in [at for at in rows if at <= latest][:_MOST_TITLE_LINES]:
+        for at in [at for at in rows if at <= latest][:MOST_TITLE_LINES]:
             if len(rows[at]) >= width - 1 and names_columns(rows[at], options):
                 others = [rows[other] for other in fitting if rows[other] != rows[at]]
                 if options.header or not _resembles(rows[at], others):

@@ -3,6 +3,7 @@
 import logging
 import posixpath
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -77,3 +78,15 @@ def point_out_timestamps(names: Sequence[str], rows: int) -> None:
     if rows < _FEW_ROWS * len(names):
         raise InputError(advice)
     logger.warning(advice)
+
+
+def point_out_lookalikes(names: Sequence[str]) -> None:
+    """Names are kept exactly, so a slip of the hand makes a layer of its own."""
+    seen: dict[str, str] = {}
+    for name in names:
+        first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(". "), name)
+        if first != name:
+            logger.warning(
+                "%a and %a are two layers. Spell them alike if they are one.", first, name
+            )
+            return

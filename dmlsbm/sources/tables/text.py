@@ -183,8 +183,8 @@ class _Reader:
             swallowed = any(cell[1] is None or cell[0].count(b"\n") > 20 for cell in cells)
         if swallowed:
             raise InputError(
-                f"{self.file.origin} has a quote that is not closed on its line. Close it: names "
-                "cannot span lines."
+                f"{self.file.origin} has a line break in a name, or a quote that is not closed. "
+                "Correct it: names cannot span lines."
             )
 
     def _without_fillers(self, table: pa.Table) -> pa.Table:

@@ -21,6 +21,7 @@ from dmlsbm.sources.tables.values import parse_numbers
 
 _SECOND = 10**6
 _DAY = 86_400 * _SECOND
+_EARLIEST = 10**8 * _SECOND  # 1973
 _LATEST = 10**11 * _SECOND  # the year 5138; today's milliseconds, read as seconds, are past it
 _TIME_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _LENGTHS = {
@@ -34,6 +35,11 @@ _LENGTHS = {
 _MONTHS = {"mo|month": 1, "q|quarter": 3, "y|yr|year": 12}
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)"
 _SHOWS_A_YEAR = r"\d{4}|^\d\d?[-/. ]+\w+[-/. ]+\d\d\b"
+_NUMBER = r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?"
+_WHICH_FIRST = (
+    "and the dates do not show whether the day or the month comes first. Set day_first=True "
+    "(--day-first) or day_first=False (--month-first)."
+)
 
 
 @dataclass(frozen=True)
@@ -45,13 +51,15 @@ class Clock:
     dated: bool  # whether bins are named by date, and not by seconds
     unit: float  # microseconds in a bare number
     day_first: bool | None
+    expects_dates: bool = False  # so that small numbers are days or 20240131, and not seconds
     origin: int = 0
 
     @classmethod
-    def of(cls, options: ReadOptions) -> "Clock":
+    def of(cls, options: ReadOptions, column: str | int) -> "Clock":
         if options.time_unit not in _TIME_UNITS:
             raise InputError(f"time_unit (--time-unit) is one of {', '.join(_TIME_UNITS)}.")
         clock = cls(*_parse_every(options.every), _TIME_UNITS[options.time_unit], options.day_first)
+        clock = replace(clock, expects_dates=clock.dated and "date" in str(column).lower())
         if options.start is None:
             return clock
         try:
@@ -102,6 +110,12 @@ class Clock:
                 f"has the time {numbers[near.argmin()]:.0f}, which is thousands of years away. "
                 "Bare numbers are seconds, unless time_unit (--time-unit) is ms, us or ns.",
             )
+        if self.expects_dates and (early := abs(numbers * self.unit) < _EARLIEST).any():
+            raise BadValue(
+                early.argmax(),
+                f"has the date {numbers[early.argmax()]:.0f}, but bare numbers are seconds. Write "
+                "dates like 2024-01-31, or give every (--every) as a bare number.",
+            )
         return np.rint(numbers * self.unit).astype(np.int64)
 
     def _dates(self, column: pa.Array) -> np.ndarray:
@@ -132,13 +146,6 @@ class Clock:
             )
         refuse(dates.isna().to_numpy(), unreadable)
         return _microseconds(pa.array(dates))[codes]
-
-
-_NUMBER = r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?"
-_WHICH_FIRST = (
-    "and the dates do not show whether the day or the month comes first. Set day_first=True "
-    "(--day-first) or day_first=False (--month-first)."
-)
 
 
 def leaves_order_open(sample: Sequence[Any]) -> bool:
