@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import dmlsbm
+from dmlsbm.sources import patterns
 
 
 @dataclass(frozen=True)
@@ -24,25 +25,19 @@ class Workload:
     directed: bool = False
 
     def connectivity(self, rng):
-        shape = (self.layers, self.k, self.k)
         if self.power is None:
-            partners = np.array([rng.permutation(np.eye(self.k)) for _ in range(self.layers)])
-            blocks = 0.5 + 0.5 * self.k * (partners + partners.mT) / 2
+            blocks = patterns.level_blocks(self.layers, self.k, rng)
         else:
-            blocks = rng.random(shape) ** self.power
-            if not self.directed:
-                blocks = np.triu(blocks) + np.triu(blocks, 1).mT
-        return np.minimum(
-            blocks / blocks.mean(axis=(1, 2), keepdims=True) * self.degree / self.n, 1
-        )
+            blocks = patterns.uniform_blocks(self.layers, self.k, rng, self.power, self.directed)
+        return patterns.with_degree(blocks, self.degree, self.n)
 
     def draw(self, seed=0, lazy=None):
         """The network and the planted labels."""
         rng = np.random.default_rng(seed)
         return dmlsbm.simulate(
-            np.bincount(np.arange(self.n) % self.k),
+            patterns.equal_sizes(self.n, self.k),
             self.connectivity(rng),
-            activity=1 + rng.pareto(1.5, self.n) if self.hubs else None,
+            activity=patterns.hub_activity(self.n, rng) if self.hubs else None,
             directed=self.directed,
             lazy=lazy,
             random_state=rng,

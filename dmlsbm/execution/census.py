@@ -1,0 +1,34 @@
+"""Who has ties, layer by layer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dmlsbm.blocks.contents import Blocks
+from dmlsbm.execution import progress
+from dmlsbm.execution.executor import Threads
+from dmlsbm.execution.job import Job
+from dmlsbm.kernels.layout import Block
+
+
+class Census(NamedTuple):
+    layer_nodes: np.ndarray  # the nodes with a tie in each layer
+    n_isolated: int
+
+
+def take_census(blocks: Blocks) -> Census:
+    executor = Threads() if blocks.held else None
+    with progress.stage("counting nodes"), Job(blocks, executor=executor) as job:
+        counts = job.sum("census", _count, blocks.n_layers, blocks.directed)
+    return Census(counts[:-1], int(counts[-1]))
+
+
+def _count(block: Block, n_layers: int, directed: bool) -> np.ndarray:
+    size = block.stop - block.start
+    layers = np.repeat(block.channels.astype(np.int64) >> directed, np.diff(block.channel_ptr))
+    nodes = block.row_nodes.astype(np.int64) - block.start
+    if directed:  # a node may have a row as sender and another as receiver
+        pairs = np.sort(layers * size + nodes)
+        layers = pairs[np.diff(pairs, prepend=-1) > 0] // size
+    isolated = size - np.count_nonzero(np.bincount(nodes))
+    return np.append(np.bincount(layers, minlength=n_layers), isolated)
