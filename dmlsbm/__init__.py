@@ -14,6 +14,7 @@ _HOMES = {
     "Network": "network",
     "read": "network",
     "simulate": "network",
+    "DynamicSBM": "estimators.dynamic",
     "MultilayerSBM": "estimators.multilayer",
     "misclustering": "algorithms.labels",
     "randomized_eigh": "estimators.matrices",

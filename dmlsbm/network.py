@@ -287,6 +287,7 @@ def simulate(
     connectivity: Any,
     *,
     activity: Any = None,
+    drift: Any = None,
     directed: bool = False,
     shuffle: bool = True,
     lazy: bool | None = None,
@@ -298,6 +299,10 @@ def simulate(
     groups a and b are tied with probability p = `connectivity[l, a, b]`. With `activity`, one
     positive number θ a node that is scaled to mean 1 in each group, it is 1 - (1 - p)^(θᵢθⱼ).
 
+    `drift` is the chance that a node redraws its group, in proportion to `sizes`, between two
+    layers: one number, or one for each of the L - 1 steps. The groups returned are then L x n.
+    For connectivity that changes smoothly, pass `np.linspace(first, last, L)`.
+
     One seed gives one network, whatever the workers. A `lazy` network draws each block where and
     when it is needed; by default, only one too large for this process is lazy.
 
@@ -306,7 +311,7 @@ def simulate(
     4
     """
     contents, truth = simulator.plant(
-        sizes, connectivity, activity, directed, shuffle, random_state
+        sizes, connectivity, activity, directed, shuffle, random_state, drift
     )
     if lazy is None:
         entries = contents.blocks.entries.sum()

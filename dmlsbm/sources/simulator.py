@@ -1,8 +1,9 @@
 """Networks drawn from a multilayer block model, block by block."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class BlockModel:
     seeds: np.ndarray  # one a layer
 
 
+# Sorted once in each process, for all blocks, and not sent with the model.
+_CELLS: WeakKeyDictionary[BlockModel, list[drawing.Cells]] = WeakKeyDictionary()
+
+
 def plant(
     sizes: Any,
     connectivity: Any,
@@ -35,6 +40,7 @@ def plant(
     directed: bool = False,
     shuffle: bool = True,
     random_state: Any = None,
+    drift: Any = None,
 ) -> tuple[Contents, np.ndarray]:
     """A network whose blocks are drawn when needed, and each node's group."""
     sizes, connectivity = _checked_model(sizes, connectivity, directed)
@@ -43,7 +49,19 @@ def plant(
     if shuffle:
         rng.shuffle(truth)
     activity = None if activity is None else _unit_mean_activity(activity, truth)
-    return lazy_contents(truth[None], connectivity, activity, directed, rng), truth
+    if drift is not None:
+        truth = _drifting(truth, _checked_drift(drift, len(connectivity) - 1), rng)
+    return lazy_contents(np.atleast_2d(truth), connectivity, activity, directed, rng), truth
+
+
+def _drifting(first: np.ndarray, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each layer's groups. A node that redraws takes the first group of a random node."""
+    groups = np.tile(first.astype(np.min_scalar_type(-first.max() - 1)), (chances.size + 1, 1))
+    for layer, chance in enumerate(chances, 1):
+        redrawn = np.flatnonzero(rng.random(first.size) < chance)
+        groups[layer] = groups[layer - 1]
+        groups[layer, redrawn] = rng.choice(first, redrawn.size)
+    return groups
 
 
 def lazy_contents(
@@ -74,11 +92,11 @@ def draw_block(model: BlockModel, number: int, room: int) -> Block:
     """Draw one block, in arrays that first have about `room` entries."""
     room += room // 8 + 1024
     rows, columns = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    ends = [0]
+    ends, all_cells = [0], _all_cells(model)
     for layer, (seed, probabilities) in enumerate(
         zip(model.seeds, model.connectivity, strict=True)
     ):
-        cells = _cells(model, layer if len(model.groups) > 1 else 0)
+        cells = all_cells[layer % len(all_cells)]
         for incoming in (False, True) if model.directed else (False,):
             settings = number, model.directed, incoming
             ends.append(
@@ -91,13 +109,19 @@ def draw_block(model: BlockModel, number: int, room: int) -> Block:
     return from_entries(start, stop, channels, rows[: ends[-1]], columns[: ends[-1]])
 
 
-@lru_cache(maxsize=1)
-def _cells(model: BlockModel, layer: int) -> drawing.Cells:
+def _all_cells(model: BlockModel) -> list[drawing.Cells]:
+    if model not in _CELLS:
+        even = np.arange(model.groups.shape[1] + 1.0)
+        _CELLS[model] = [_cells(model, groups, even) for groups in model.groups]
+    return _CELLS[model]
+
+
+def _cells(model: BlockModel, groups: np.ndarray, even: np.ndarray) -> drawing.Cells:
     k, n_ranges = model.connectivity.shape[1], model.bounds.size - 1
     first_cells = np.repeat(np.arange(n_ranges, dtype=np.uint32) * k, np.diff(model.bounds))
-    members, starts = packing.bucket_order(first_cells + model.groups[layer], n_ranges * k)
+    members, starts = packing.bucket_order(first_cells + groups, n_ranges * k)
     if model.activity is None:
-        return drawing.Cells(members, starts, np.arange(members.size + 1.0), members[:0])
+        return drawing.Cells(members, starts, even, members[:0])
     reach = np.concatenate([[0], np.cumsum(model.activity[members])])
     return drawing.Cells(members, starts, reach, drawing.guide_table(starts, reach))
 
@@ -121,6 +145,20 @@ def _checked_model(sizes: Any, connectivity: Any, directed: bool) -> tuple[np.nd
     if not directed and not np.allclose(connectivity, connectivity.mT, rtol=1e-9, atol=0):
         raise InputError("connectivity is not symmetric. Make it so, or pass directed=True.")
     return sizes.astype(np.int64), connectivity
+
+
+def _checked_drift(drift: Any, steps: int) -> np.ndarray:
+    chances = np.asarray(drift)
+    if (
+        chances.shape not in ((), (steps,))
+        or chances.dtype.kind not in "iuf"
+        or not ((chances >= 0) & (chances <= 1)).all()
+    ):
+        raise InputError(
+            f"drift must be a chance from 0 to 1, or {steps} of them: one for each step from a "
+            f"layer to the next. Got {drift!r}."
+        )
+    return np.broadcast_to(chances, steps)
 
 
 def _unit_mean_activity(activity: Any, truth: np.ndarray) -> np.ndarray:

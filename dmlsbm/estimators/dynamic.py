@@ -1,0 +1,234 @@
+"""`DynamicSBM`: groups whose members change from layer to layer."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from dmlsbm.algorithms.dynamic import chain
+from dmlsbm.algorithms.dynamic.fitting import Tracking, track
+from dmlsbm.algorithms.dynamic.passes import Timeline, memory_needed, weights_as_given
+from dmlsbm.algorithms.eigensolver import MAX_ITER, block_width
+from dmlsbm.algorithms.embedding import Effort
+from dmlsbm.algorithms.labels import MAX_GROUPS
+from dmlsbm.algorithms.least_squares import pair_counts
+from dmlsbm.algorithms.methods import Request
+from dmlsbm.algorithms.ties import as_counts
+from dmlsbm.errors import InputError
+from dmlsbm.estimators import inputs
+from dmlsbm.execution import progress
+from dmlsbm.execution.checkpoint import Checkpoint
+from dmlsbm.execution.executor import current_executor
+from dmlsbm.execution.memory import Plan, plan_memory, planned_job
+from dmlsbm.network import Network, as_network
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN = 3
+
+
+class DynamicSBM(ClusterMixin, BaseEstimator):
+    """Follow groups through layers that are ordered in time, as nodes move between them.
+
+    Runs on the active `distributed.Client` if there is one, else on this process's threads.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        The number of groups, K.
+    window : int or "auto"
+        How many neighbouring layers are clustered together to start the paths.
+    times : numbers, dates or None
+        When each layer in use was seen. By default the layers' names, if they are rising
+        numbers or dates, and otherwise even steps.
+    layers : list, slice or None
+        The layers to use, by position or name, in the order of time.
+    threshold : float or None
+        Make ties 0/1: 1 where the absolute weight is above this.
+    max_clusters : int
+        The largest K that may be chosen.
+    n_init : int
+        Restarts of k-means.
+    random_state : int, generator or None
+
+    Attributes
+    ----------
+    labels_ : array of L x n
+        By `layer_names_` and `nodes_`. A group keeps its number through time, and group 0 is the
+        largest overall. An absent node stays in its last group; one with no tie at all gets -1.
+    n_clusters_, window_ : int
+    connectivity_ : array of L x K x K
+        The mean weight over node pairs of each two groups.
+    changes_, switch_rates_ : arrays of L - 1
+        From each layer to the next: the share of nodes whose label changed, and the learnt
+        chance that a node moved.
+    moves_ : table
+        The columns `layer`, `from`, `to` and `nodes`: how many had moved by that layer.
+    change_layers_ : list
+        The layers by which far more nodes moved than is usual, most first.
+    has_structure_ : bool
+        Whether the groups fit better than chance.
+    n_passes_, plan_
+        The passes over the network, and the memory plan.
+
+    Examples
+    --------
+    >>> import dmlsbm
+    >>> connectivity = [[[0.2, 0.02], [0.02, 0.2]]] * 6
+    >>> drift = [0, 0, 0.5, 0, 0]
+    >>> network, truth = dmlsbm.simulate([100, 100], connectivity, drift=drift, random_state=0)
+    >>> model = DynamicSBM(2, random_state=0).fit(network)
+    >>> model.change_layers_, dmlsbm.misclustering(truth, model.labels_) < 0.01
+    ([3], True)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        window: int | str = "auto",
+        times: Any = None,
+        layers: Any = None,
+        threshold: float | None = None,
+        max_clusters: int = 100,
+        n_init: int = 10,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.window = window
+        self.times = times
+        self.layers = layers
+        self.threshold = threshold
+        self.max_clusters = max_clusters
+        self.n_init = n_init
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Fit a `Network`, a list of layers, or a path."""
+        k, window = self._checked_parameters()
+        network = as_network(X)
+        chosen, weights = inputs.choose_layers(network, self.layers, None)
+        all_names = network.layer_names
+        names = [all_names[layer] for layer in chosen]
+        steps, seed = _steps(self.times, names), inputs.seed_from(self.random_state)
+        request = Request(
+            k, "auto", "split-merge", self.max_clusters, weights, self.threshold, False, None
+        )
+        with planned_job(network.contents.blocks, *_needs(network, chosen, k)) as (job, plan):
+            with progress.stage("degrees"):
+                ties = as_counts(job, weights, self.threshold)
+            line = Timeline(ties, chosen, steps, self.threshold)
+            effort = Effort(seed, self.n_init, None, MAX_ITER, plan.depth, Checkpoint())
+            tracking = track(line, request, window and min(window, chosen.size), effort)
+            with progress.stage("assessment"):
+                self._keep(line, tracking)
+        self.nodes_, self.layer_names_ = network.nodes, names
+        self.change_layers_ = [names[step + 1] for step in chain.upheavals(self._moves)]
+        self.n_passes_, self.plan_ = job.passes, plan
+        return self
+
+    def plan(self, X: Any) -> Plan:
+        """How `fit` would use the workers' memory. Raises `ResourceError` if it cannot fit."""
+        k, _ = self._checked_parameters()
+        network = as_network(X)
+        width, extra = _needs(network, inputs.choose_layers(network, self.layers, None)[0], k)
+        return plan_memory(network.contents.blocks, width, current_executor(), extra)
+
+    @property
+    def moves_(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        steps, origins, targets = cells = np.nonzero(chain.leaving(self._moves))
+        layers = pd.Index(self.layer_names_)[steps + 1]
+        return pd.DataFrame(
+            {"layer": layers, "from": origins, "to": targets, "nodes": self._moves[cells]}
+        )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The columns `node`, `layer` and `label`, with a row for each node in each layer."""
+        import pandas as pd
+
+        check_is_fitted(self)
+        cells = pd.MultiIndex.from_product(
+            [self.nodes_, self.layer_names_], names=["node", "layer"]
+        )
+        return cells.to_frame(index=False).assign(label=self.labels_.T.ravel())
+
+    def summary(self) -> str:
+        """What was found, in a few plain lines."""
+        check_is_fitted(self)
+        k, (times, _) = self.n_clusters_, self.labels_.shape
+        lines = [f"Found {k} group{'s' * (k > 1)} over {times:,} layer{'s' * (times > 1)}."]
+        if isolated := np.count_nonzero(self.labels_[0] < 0):
+            lines.append(f"{isolated:,} isolated nodes have the label -1.")
+        if self.n_clusters == "auto" and k == self.max_clusters:
+            lines.append("K is at its cap: raise max_clusters (--max-clusters) to look further.")
+        if not self.has_structure_:
+            lines.append("No structure: no grouping that was found fits better than chance would.")
+        elif not self.changes_.any():
+            lines.append("No node was found to move: fixed groups fit as well.")
+        else:
+            most = np.argsort(-self.changes_, kind="stable")[:_SHOWN]
+            shares = [
+                f"{self.layer_names_[step + 1]} ({self.changes_[step]:.1%})"
+                for step in most
+                if self.changes_[step]
+            ]
+            unusual = ", ".join(map(str, self.change_layers_)) or "none"
+            lines += [
+                f"{self.changes_.mean():.1%} of the nodes move in an average step "
+                f"(started from windows of {self.window_}).",
+                f"Most changed: {', '.join(shares)}. Layers far above the usual: {unusual}.",
+            ]
+        return "\n".join(lines)
+
+    def _checked_parameters(self) -> tuple[int | None, int | None]:
+        inputs.check_count("max_clusters", self.max_clusters, MAX_GROUPS)
+        inputs.check_count("n_init", self.n_init)
+        inputs.check_amount("threshold", self.threshold)
+        k = _count_or_auto("n_clusters", self.n_clusters, MAX_GROUPS)
+        return k, _count_or_auto("window", self.window, 2**31)
+
+    def _keep(self, line: Timeline, tracking: Tracking) -> None:
+        fit = tracking.fit
+        order = np.argsort(-fit.sizes.sum(axis=0), kind="stable")
+        self.labels_ = np.argsort(order).astype(np.min_scalar_type(-fit.k))[fit.paths]
+        self.labels_[:, ~line.ties.of_all_nodes(np.ones(line.ties.active.size, bool))] = -1
+        pairs = np.maximum([pair_counts(sizes) for sizes in fit.sizes], 1)
+        self.connectivity_ = (weights_as_given(line, fit) / pairs)[:, order[:, None], order]
+        self._moves = fit.moves[:, order[:, None], order].astype(np.int64)
+        self.changes_, self.switch_rates_ = chain.shares_moved(fit.moves), tracking.rates
+        self.n_clusters_, self.window_ = fit.k, tracking.window
+        self.has_structure_ = bool(tracking.has_structure)
+
+
+def _count_or_auto(name: str, value: Any, most: int) -> int | None:
+    if isinstance(value, str) and value == "auto":
+        return None
+    return inputs.check_count(name, value, most, "'auto' or ")
+
+
+def _needs(network: Network, layers: np.ndarray, k: int | None) -> tuple[int, int]:
+    """The solver's width, and the bytes that paths add on each worker."""
+    threads = max(worker.threads for worker in current_executor().workers())
+    return block_width(k or 1), memory_needed(network.n_nodes, layers.size, k or 1, threads)
+
+
+def _steps(times: Any, names: Sequence[Any]) -> np.ndarray:
+    """The time from each layer to the next, in units of the median."""
+    from dmlsbm.sources.names import _as_text, _dates, _numbered, _numbers
+
+    if times is not None and np.shape(times) != (len(names),):
+        raise InputError(f"Got {np.size(times)} times; give {len(names)}, one a layer in use.")
+    texts = _as_text(map(str, names if times is None else times))
+    readings = (parse(texts) for parse in (_numbers, _numbered, _dates))
+    values = next((values for values in readings if values is not None), None)
+    if values is None or (np.diff(values) <= 0).any():
+        if times is not None:
+            raise InputError("times must be numbers or dates, each later than the one before.")
+        values = np.arange(len(names))
+    steps = np.diff(values).astype(float)
+    return steps / np.median(steps) if steps.size else steps
