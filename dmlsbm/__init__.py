@@ -21,16 +21,20 @@ _HOMES = {
     "spectrum": "estimators.matrices",
     "squares_operator": "estimators.matrices",
     "sum_of_squares": "estimators.matrices",
+    "enrich": "enrichment",
 }
+# These need the extra `plot`, so `import *` leaves them out.
+_OPTIONAL = {"plot": "plot", "render_report": "report", "write_report": "report"}
 
 __all__ = ["__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if (home := (_HOMES | _OPTIONAL).get(name)) is None:
         raise AttributeError(f"module 'dmlsbm' has no attribute {name!r}")
-    return getattr(import_module(f"dmlsbm.{_HOMES[name]}"), name)
+    module = import_module(f"dmlsbm.{home}")
+    return module if name == home else getattr(module, name)
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted([*__all__, *_OPTIONAL])

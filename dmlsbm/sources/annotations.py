@@ -72,7 +72,7 @@ def _read_gmt(file: File, options: ReadOptions) -> dict[tuple[str, str], list[st
         for number, line in enumerate(lines, 1):
             if dialect.is_empty(line) or dialect.is_comment(line):
                 continue
-            name, *cells = dialect.split(line, "\t")
+            name, *cells = (cell.strip(' "') for cell in line.split("\t"))
             if not cells:
                 raise InputError(
                     f"Line {number} of {file.origin}, {line[:60]!r}, has no tab. In a GMT file, "
