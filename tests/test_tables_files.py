@@ -59,6 +59,7 @@ def test_ways_of_saving_give_the_clean_result(tmp_path, monkeypatch, way, chunk)
     [
         ("1 2 1082040961\n3 4 1082155839\n", r"(?s)1 \| 2 \| 1082040961.*--time"),
         ("node1 node2\nnode2 node3\n", "--header"),
+        ("1 2 0,5\n2 3 1,5\n", r"1 \| 2 \| 0,5"),
         ("person,friend\nana,bo\n", "--header"),
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),

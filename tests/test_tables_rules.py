@@ -126,8 +126,8 @@ def test_a_node_list_adds_isolated_nodes(tmp_path, text):
 def test_huge_ids_and_mixed_types_are_names():
     frame = pd.DataFrame({"src": [10**18 + 1, 10**18, 3], "dst": [3, "3", 2.5]})
     assert set(Network.from_edges(frame).nodes) == {"2.5", "3", str(10**18), str(10**18 + 1)}
-    kinds = pd.DataFrame({"src": pd.Categorical(["a"], ["a", "unused"]), "dst": [1.0]})
-    assert list(Network.from_edges(kinds).nodes) == ["1", "a"]
+    kinds = pd.DataFrame({"src": pd.Categorical(["a"], ["a", "unused"]), "dst": [1e11]})
+    assert list(Network.from_edges(kinds).nodes) == ["100000000000", "a"]
 
 
 def test_other_readers_can_fix_the_order_of_nodes_and_layers():

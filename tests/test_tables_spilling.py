@@ -4,10 +4,12 @@ import gc
 
 import dask.config
 import dask.dataframe
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
+from s3 import bucket, s3_server  # noqa: F401
 
 import dmlsbm
 from dmlsbm import Network, ResourceError
@@ -113,24 +115,13 @@ def test_workers_may_be_killed_in_every_step(path, expected, too_large, tmp_path
     assert {mark.name for mark in tmp_path.iterdir()} >= {"rows", "nodes", "entries", "blocks"}
 
 
-def test_inputs_and_scratch_on_s3(frame, expected, too_large, monkeypatch):
-    import fsspec
-    from moto.server import ThreadedMotoServer
-
+def test_inputs_and_scratch_on_s3(frame, expected, too_large, monkeypatch, bucket):  # noqa: F811
     monkeypatch.setattr(text, "_CHUNK_BYTES", 2**20)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    try:
-        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-        options = {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
-        s3 = fsspec.filesystem("s3", **options)
-        s3.mkdir("tables")
-        s3.pipe("tables/in/a.csv", frame[:100_000].to_csv(index=False).encode())
-        s3.pipe("tables/in/b.parquet", frame[100_000:].to_parquet())
-        network = dmlsbm.read("s3://tables/in", scratch="s3://tables/tmp", storage_options=options)
-        assert_same(network, expected)
-        del network
-        gc.collect()
-        assert not s3.find("tables/tmp")
-    finally:
-        server.stop()
+    s3, url = fsspec.filesystem("s3", **bucket.options), bucket.url
+    s3.pipe(f"{url}/in/a.csv", frame[:100_000].to_csv(index=False).encode())
+    s3.pipe(f"{url}/in/b.parquet", frame[100_000:].to_parquet())
+    network = dmlsbm.read(f"{url}/in", scratch=f"{url}/tmp", storage_options=bucket.options)
+    assert_same(network, expected)
+    del network
+    gc.collect()
+    assert not s3.find(f"{url}/tmp")

@@ -60,6 +60,7 @@ def test_bins(options, expected):
 
 def test_bare_numbers():
     assert log([-1, 25, 100], every=10).layer_names == ["-10", "20", "100"]
+    assert log(["1.500"], every=1).layer_names == ["1"]
     assert log([0.3], every="0.1").layer_names == ["0.3"]
     assert log([1706745599000], every="1h", time_unit="ms").layer_names == ["2024-01-31T23:00:00"]
 
@@ -93,6 +94,7 @@ def test_the_whole_input_decides_between_day_and_month(tmp_path):
         (["01/13/2024"], {"day_first": True}, "not a date"),
         (["2024-01-01", "10:30"], {}, "Row 2 .* not a date"),
         ([1706745599000], {}, "--time-unit"),
+        (["45294.4", "45306.7"], {}, "day numbers"),
         ([1.0, None], {}, "Row 2 .* no time"),
         ([1], {"every": "1M"}, "Cannot read every"),
         ([1], {"every": 0}, "Cannot read every"),

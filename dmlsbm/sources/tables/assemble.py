@@ -244,7 +244,9 @@ def _block(start: int, stop: int, pieces: Sequence[Any], scale: float | None) ->
     weights = np.concatenate([np.empty(0), *(own for _, own in pieces)])
     if scale is None:
         return convert.from_entries(start, stop, channels, rows, columns)
-    weights = weights * scale if weights.size else np.ones(rows.size)
+    if not weights.size:
+        return convert.from_entries(start, stop, channels, rows, columns, np.ones(rows.size))
+    weights *= scale
     block = convert.from_entries(start, stop, channels, rows, columns, weights)
     if block.columns.size < scale * rows.size and (weights % scale).any():
         # Sums of fractions round differently in each order, so add them in a fixed one.

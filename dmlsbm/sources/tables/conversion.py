@@ -1,6 +1,7 @@
 """From tables to a network, in memory or through scratch files, by the same steps."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -35,7 +36,7 @@ class _Plan:
     columns: dict[str, str | int] = field(default_factory=dict)  # by role, in the first table
     ignored: list[str | int] = field(default_factory=list)
     file_layers: list[str] = field(default_factory=list)
-    samples: dict[str, list[Any]] = field(default_factory=lambda: {role: [] for role in ROLES})
+    samples: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
 
 
 def convert(
@@ -62,12 +63,7 @@ def convert(
         else:
             names = list(map(str, layer_names))
             names += layers.order_layers(found - set(names), [])
-        if "layer" in plan.columns and not meaning.clock:
-            layers.point_out_timestamps(names, sum(part.rows for part in plan.parts))
-            layers.point_out_lookalikes(names)
-        elif len(names) == 1 and plan.ignored and options.layer is None and not meaning.clock:
-            unused = ", ".join(map(repr, plan.ignored))
-            logger.warning("Read one layer. If one of %s names layers, give it as --layer.", unused)
+        _review_layers(names, plan, meaning, options)
 
         weighted = "weights" if "weight" in plan.columns else "binary"
         contents = assemble(
@@ -128,7 +124,7 @@ def _plan(members: Sequence[Member], options: ReadOptions) -> _Plan:
         constants |= {"layer": layer_of[id(member)]} if layer_of else {}
         plan.parts += [replace(part, constants=constants) for part in table.parts(positions)]
         for role in positions.keys() & {"weight", "time"}:
-            plan.samples[role] += {row[positions[role]] for row in table.sample}
+            plan.samples[role] |= {row[positions[role]] for row in table.sample}
     return plan
 
 
@@ -145,6 +141,18 @@ def _check_times(columns: dict[str, Any], origin: str, options: ReadOptions) -> 
             "(--every), such as 1h or 1d. Or give that column as layer (--layer), or ignore it "
             "by setting time (--time) to 'none'."
         )
+
+
+def _review_layers(names: list[str], plan: _Plan, meaning: Meaning, options: ReadOptions) -> None:
+    """Speak up where the layers suggest that a column was misunderstood."""
+    if meaning.clock:
+        meaning.clock.check_spread(names, plan.samples["time"])
+    elif "layer" in plan.columns:
+        layers.point_out_timestamps(names, sum(part.rows for part in plan.parts))
+        layers.point_out_lookalikes(names)
+    elif len(names) == 1 and plan.ignored and options.layer is None:
+        unused = ", ".join(map(repr, plan.ignored))
+        logger.warning("Read one layer. If one of %s names layers, give it as --layer.", unused)
 
 
 def _workplace(rows: int, options: ReadOptions) -> Workplace:
@@ -165,6 +173,9 @@ def _workplace(rows: int, options: ReadOptions) -> Workplace:
 def _meaning(
     plan: _Plan, members: Sequence[Member], options: ReadOptions, workplace: Workplace
 ) -> Meaning:
+    def decimal(role: str) -> str | None:
+        return options.decimal or decimal_mark(plan.samples[role], members[0].table.separator)
+
     clock = None
     if options.every is not None:
         if options.day_first is None and times.leaves_order_open(plan.samples["time"]):
@@ -173,9 +184,8 @@ def _meaning(
             )
             if len(seen) == 1:
                 options = replace(options, day_first="first" in seen)
-        clock = times.Clock.of(options, plan.columns.get("time", ""))
-    decimal = options.decimal or decimal_mark(plan.samples["weight"], members[0].table.separator)
-    return Meaning(decimal, clock, options.bipartite)
+        clock = times.Clock.of(options, plan.columns.get("time", ""), decimal("time"))
+    return Meaning(decimal("weight"), clock, options.bipartite)
 
 
 def _over_parts(

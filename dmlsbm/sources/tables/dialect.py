@@ -13,6 +13,7 @@ from dmlsbm.sources.tables.columns import is_usual, names_columns
 SEPARATORS = "\t;,| "  # where two fit equally well, the earlier is less likely to be in a name
 COMMENT_MARKS = ("#", "%", "//")
 MOST_TITLE_LINES = 20
+_SPACED_DECIMAL = re.compile(r'(?:[^,"\s]+\s+){2,}-?\d+,\d+')  # as in: ana bo 0,5
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def sniff(lines: Sequence[str], origin: str, options: ReadOptions) -> Dialect | 
     if not (body := {at: line for at, line in filled.items() if not is_comment(line)}):
         return None
     plain = [line for line in body.values() if not line.startswith(COMMENT_MARKS)]
-    separator, width = _separator((plain or list(body.values()))[:200], stated, options)
+    separator, width = _separator(plain or list(body.values()), stated, options)
     if width < 2:
         raise InputError(
             f"{origin} has one column: it starts {next(iter(body.values()))[:80]!r}. An edge table "
@@ -86,7 +87,15 @@ def is_comment(line: str) -> bool:
 
 def _separator(lines: Sequence[str], stated: str | None, options: ReadOptions) -> tuple[str, int]:
     fits = {}
-    for separator in stated or SEPARATORS:
+    used, commas = set("".join(lines)), [line for line in lines if "," in line]
+    for separator in stated or [mark for mark in SEPARATORS if mark in used] or ",":
+        if (
+            separator == ","
+            and not stated
+            and commas
+            and all(map(_SPACED_DECIMAL.fullmatch, commas))
+        ):
+            continue
         rows = [split(line, separator) for line in lines]
         widths = Counter(len(row) for row in reversed(rows) if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (1, 0)
@@ -109,8 +118,8 @@ def _shape(cell: str) -> str:
 
 def _resembles(row: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     """Whether `row` has a number, or else all its cells recur, digits aside, as no header's do."""
-    shapes = {_shape(cell) for other in others for cell in other}
-    return "0" in map(_shape, row) or shapes.issuperset(map(_shape, row))
+    shapes = set(map(_shape, row))
+    return "0" in shapes or shapes <= {_shape(cell) for other in others for cell in other}
 
 
 def _is_header(row: Sequence[str], later: Sequence[Sequence[str]], origin: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, SupportsInt
 import pyarrow as pa
 
 BATCH_ROWS = 2**20
-SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 200
 
 # Batches of rows, whose columns are named for their roles: source, target, layer, weight, time.
 Batches = Callable[[], Iterator[pa.Table]]

@@ -1,6 +1,7 @@
 """The one pass over a table, which turns its rows into numbers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -107,6 +108,10 @@ def _completed(batch: pa.Table, part: Part) -> pa.Table:
         role: column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
         for role, column in zip(batch.column_names, batch.columns, strict=True)
     }
+    for role in columns.keys() & {"source", "target", "layer"}:
+        if pa.types.is_floating(columns[role].type):
+            with suppress(pa.ArrowInvalid):  # ids that pandas has made floats of
+                columns[role] = columns[role].cast(pa.int64())
     for role, value in part.constants.items():
         columns[role] = pa.repeat(arrow.scalar(value), len(batch))
     return pa.table(columns)

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -51,15 +51,20 @@ class Clock:
     dated: bool  # whether bins are named by date, and not by seconds
     unit: float  # microseconds in a bare number
     day_first: bool | None
-    expects_dates: bool = False  # so that small numbers are days or 20240131, and not seconds
+    decimal: str | None
+    expects_dates: bool  # so that small numbers are days or 20240131, and not seconds
     origin: int = 0
 
     @classmethod
-    def of(cls, options: ReadOptions, column: str | int) -> "Clock":
+    def of(cls, options: ReadOptions, column: str | int, decimal: str | None) -> "Clock":
         if options.time_unit not in _TIME_UNITS:
             raise InputError(f"time_unit (--time-unit) is one of {', '.join(_TIME_UNITS)}.")
-        clock = cls(*_parse_every(options.every), _TIME_UNITS[options.time_unit], options.day_first)
-        clock = replace(clock, expects_dates=clock.dated and "date" in str(column).lower())
+        step, monthly, dated = _parse_every(options.every)
+        unit, expects_dates = (
+            _TIME_UNITS[options.time_unit],
+            dated and "date" in str(column).lower(),
+        )
+        clock = cls(step, monthly, dated, unit, options.day_first, decimal, expects_dates)
         if options.start is None:
             return clock
         try:
@@ -96,6 +101,17 @@ class Clock:
             _moments(starts).astype("M8[M]" if self.monthly else f"M8[{unit}]").astype(str).tolist()
         )
 
+    def check_spread(self, layers: Sequence[str], sample: Iterable[Any]) -> None:
+        """Refuse a spreadsheet's day numbers, which as seconds all fall on the first day."""
+        cells = list(map(str, sample))
+        serials = cells and all(re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", cell) for cell in cells)
+        if serials and self.dated and len(layers) == 1 and (self.monthly or self.step >= _DAY):
+            raise InputError(
+                f"Times such as {min(cells)} look like a spreadsheet's day numbers, but bare "
+                "numbers are seconds. Format them as dates, or give every (--every) as a bare "
+                "number."
+            )
+
     def _times(self, column: pa.Array) -> np.ndarray:
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             return _microseconds(column)
@@ -103,7 +119,7 @@ class Clock:
             return self._dates(column)
         if pa.types.is_temporal(column.type):
             raise BadValue(0, f"has a time of type {column.type}. Give dates, or seconds.")
-        numbers = parse_numbers(column, None, "time")
+        numbers = parse_numbers(column, self.decimal, "time")
         if not (near := np.abs(numbers * self.unit) < _LATEST).all():
             raise BadValue(
                 near.argmin(),
@@ -148,7 +164,7 @@ class Clock:
         return _microseconds(pa.array(dates))[codes]
 
 
-def leaves_order_open(sample: Sequence[Any]) -> bool:
+def leaves_order_open(sample: Iterable[Any]) -> bool:
     """Whether these times are written like 01/02/2024."""
     return any(isinstance(cell, str) and re.match(_DAY_AND_MONTH, cell) for cell in sample)
 
