@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks, Contents
+from dmlsbm.display import network_html, notebook_progress
 from dmlsbm.errors import InputError
 from dmlsbm.execution import progress
 from dmlsbm.execution.executor import Threads
@@ -36,6 +37,7 @@ class Network:
         self.contents = contents
 
     @classmethod
+    @notebook_progress()
     def from_layers(
         cls,
         layers: Any,
@@ -61,6 +63,7 @@ class Network:
             return cls(contents or matrices.from_matrices(layers, nodes, names, directed))
 
     @classmethod
+    @notebook_progress()
     def from_edges(cls, frame: Any, **options: Any) -> "Network":
         """A network from a table with one edge a row, with the keywords of `dmlsbm.read`.
 
@@ -75,6 +78,7 @@ class Network:
         return cls(from_frame(frame, ReadOptions(**options)))
 
     @classmethod
+    @notebook_progress()
     def from_correlations(
         cls,
         tables: Any,
@@ -152,14 +156,14 @@ class Network:
         known = self.contents.layer_edges
         return self._count_edges() if known is None else known
 
-    def _glance(self) -> Job:
+    def glance(self) -> Job:
         """A job for one light pass, which is not worth sending blocks to a cluster for."""
         blocks = self.contents.blocks
         return Job(blocks, executor=Threads() if blocks.held else None)
 
     def _count_edges(self) -> np.ndarray:
         blocks = self.contents.blocks
-        with self._glance() as job:
+        with self.glance() as job:
             entries = job.sum("count-edges", convert.channel_entries, blocks.n_channels)
         return entries.reshape(self.n_layers, -1).sum(axis=1) // 2
 
@@ -180,14 +184,15 @@ class Network:
         """One layer's adjacency matrix, by position or name."""
         blocks = self.contents.blocks
         channel = self.layer_index(layer) * blocks.channels_per_layer
-        with self._glance() as job:
+        with self.glance() as job:
             pieces = job.map("read-layer", convert.channel_matrix, channel, self.n_nodes)
         return sp.vstack(pieces, format="csr")
 
+    @notebook_progress()
     def load(self) -> "Network":
         """The same network with all its blocks in this process's memory."""
         blocks = self.contents.blocks
-        with progress.stage("loading blocks"), self._glance() as job:
+        with progress.stage("loading blocks"), self.glance() as job:
             loaded = Blocks.in_memory(job.map("load", _itself), blocks.n_layers, blocks.directed)
         network = Network(replace(self.contents, blocks=loaded))
         return Network(replace(network.contents, layer_edges=network._count_edges()))
@@ -198,6 +203,7 @@ class Network:
 
         return layers_array(self.contents.blocks)
 
+    @notebook_progress()
     def to_zarr(
         self,
         url: str | PathLike[str],
@@ -224,6 +230,9 @@ class Network:
         kind = " directed" * self.directed
         return f"<Network: {self.n_nodes:,} nodes, {self.n_layers:,} layers, {edges}{kind} edges>"
 
+    def _repr_html_(self) -> str:
+        return network_html(self)
+
 
 def _itself(block: Block) -> Block:
     return block
@@ -246,6 +255,7 @@ def _is_square(frame: Any) -> bool:
     return hasattr(frame, "to_numpy") and frame.columns.equals(getattr(frame, "index", None))
 
 
+@notebook_progress()
 def read(inputs: Any, **options: Any) -> Network:
     """The network in a file, folder, glob, URL or store, or in a list of files.
 

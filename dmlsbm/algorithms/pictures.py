@@ -9,7 +9,7 @@ from dmlsbm.execution.job import Job
 from dmlsbm.kernels import picturing
 from dmlsbm.kernels.layout import Block
 
-MOST_PIXELS = 256  # a side, so that a node's bin is one byte and all of them stay in cache
+_MOST_PIXELS = 256  # a side, so that a node's bin is one byte and all of them stay in cache
 _FEWEST_PIXELS = 32
 _TIES_A_PIXEL = 8  # with fewer, chance hides the blocks
 _SAMPLED_TIES = 600  # a layer
@@ -31,7 +31,9 @@ def binned_layers(
     n = job.blocks.n_nodes
     if side is None:
         filled = int(np.sqrt(_mean_entries(job.blocks) / _TIES_A_PIXEL))
-        side = n if n <= MOST_PIXELS else int(np.clip(filled, _FEWEST_PIXELS, MOST_PIXELS))
+        side = int(np.clip(filled, _FEWEST_PIXELS, _MOST_PIXELS))
+        if n <= 2 * _MOST_PIXELS:  # single ties can be made out
+            side = n if n <= _MOST_PIXELS else n // 2
     side = min(side, n)
     by_rank = (np.arange(n) * side // n).astype(np.min_scalar_type(side - 1))
     bins = np.empty(labels.shape, by_rank.dtype)
@@ -49,7 +51,7 @@ def sampled_layers(
     n = job.blocks.n_nodes
     if size is None:
         share = np.sqrt(_SAMPLED_TIES / max(_mean_entries(job.blocks) / 2, 1))
-        size = max(int(n * share), _FEWEST_SAMPLED)
+        size = n if share > 0.5 else max(int(n * share), _FEWEST_SAMPLED)
     nodes = np.sort(rng.choice(n, min(size, n), replace=False))
     chosen = np.zeros(n, bool)
     chosen[nodes] = True

@@ -16,6 +16,7 @@ from dmlsbm.algorithms.labels import MAX_GROUPS
 from dmlsbm.algorithms.least_squares import pair_counts
 from dmlsbm.algorithms.methods import Request
 from dmlsbm.algorithms.ties import as_counts
+from dmlsbm.display import ShownInNotebooks, notebook_progress
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
 from dmlsbm.execution import progress
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _SHOWN = 3
 
 
-class DynamicSBM(ClusterMixin, BaseEstimator):
+class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     """Follow groups through layers that are ordered in time, as nodes move between them.
 
     Runs on the active `distributed.Client` if there is one, else on this process's threads.
@@ -106,6 +107,7 @@ class DynamicSBM(ClusterMixin, BaseEstimator):
         self.n_init = n_init
         self.random_state = random_state
 
+    @notebook_progress()
     def fit(self, X: Any, y: None = None) -> Self:
         """Fit a `Network`, a list of layers, or a path."""
         k, window = self._checked_parameters()

@@ -29,12 +29,17 @@ def connectivity(model: Any, layers: Any = None, *, ax: Axes | None = None) -> A
 def within_groups(model: Any, *, ax: Axes | None = None) -> Axes:
     """The mean weight within each group, layer by layer: as lines, or as a heat map if many."""
     check_is_fitted(model)
+    if hasattr(model, "receiver_labels_"):
+        raise InputError(
+            "Senders and receivers are in unrelated groups, so no tie is within one. Plot the "
+            "connectivity instead."
+        )
     within = np.diagonal(model.connectivity_, axis1=1, axis2=2).T
     k, n_layers = within.shape
     ax, label = style.axes_or_new(ax, style.WIDE), "mean weight within the group"
     if k <= style.DISTINCT and (within.size <= _MOST_POINTS or k <= 2):
         for group, colour in enumerate(style.colours(np.arange(k))):
-            marks = {"marker": style.MARKERS[group], "markevery": -(-n_layers // 25)}
+            marks = {"marker": style.MARKERS[group], "markevery": -(-n_layers // 40)}
             ax.plot(within[group], color=colour, lw=1.3, markersize=5, label=str(group), **marks)
         ax.legend(title="group", frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
         ax.set_ylim(bottom=None if (within < 0).any() else 0)

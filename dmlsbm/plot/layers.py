@@ -37,7 +37,7 @@ def adjacency(
     network = as_network(network)
     names, positions, labels = _fitted_layers(network, model, layers)
     side = None if pixels is None else check_count("pixels", pixels, _MOST_PIXELS)
-    with progress.stage("binning layers"), network._glance() as job:
+    with progress.stage("binning layers"), network.glance() as job:
         images = pictures.binned_layers(job, positions, labels, side)
     shares = np.array([group_sizes(row, model.connectivity_.shape[1]) for row in labels])
     shares = np.broadcast_to(shares / network.n_nodes, (len(names), shares.shape[1]))
@@ -61,7 +61,7 @@ def node_link(
     network, rng = as_network(network), np.random.default_rng(random_state)
     names, positions, labels = _fitted_layers(network, model, layers)
     size = None if n_nodes is None else check_count("n_nodes", n_nodes)
-    with progress.stage("sampling layers"), network._glance() as job:
+    with progress.stage("sampling layers"), network.glance() as job:
         sample = pictures.sampled_layers(job, positions, size, rng)
     k = model.connectivity_.shape[1]
     places, signposts = _ring_layout(usual_labels(model.labels_[..., sample.nodes]), k, rng)
@@ -70,10 +70,9 @@ def node_link(
     ax, corners = tiles.lay_out(ax, names)
     for corner, ties, own in zip(corners, sample.ties, labels, strict=True):
         ties, at = rng.permutation(ties)[:_MOST_TIES], places + corner
-        opacity = np.clip(60 / max(len(ties), 1), 0.05, 0.6)
-        ax.add_collection(LineCollection(at[ties], colors=style.INK, alpha=opacity, linewidths=0.5))
+        ax.add_collection(LineCollection(at[ties], colors=_tie_colours(*own[ties.T]), lw=0.5))
         shown = np.unique(ties) if len(at) > _CROWD else np.arange(len(at))
-        area = np.clip(900 / min(len(at), 2 * _CROWD), 1.5, 16)
+        area = np.clip(600 / min(len(at), _CROWD), 1, 16)
         ax.scatter(*at[shown].T, s=area, c=style.colours(own[shown]), linewidths=0, zorder=3)
     for group in range(0, k, -(-k // 30)):
         ax.text(*signposts[group], str(group), ha="center", va="center", fontsize=7)
@@ -106,11 +105,20 @@ def _fitted_layers(
     return names, np.array([known.index(name) for name in names]), labels
 
 
+def _tie_colours(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Ties within a group are short and easily missed, so they get its colour and more ink."""
+    inside = sources == targets
+    colours = style.colours(sources) * inside[:, None]
+    opacity = np.clip(50 / max(inside.size, 1), 0.04, 0.5)
+    colours[:, 3] = np.where(inside, min(0.3 + 2 * opacity, 1), opacity)
+    return colours
+
+
 def _ring_layout(
     labels: np.ndarray, k: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Places in the unit square for the nodes, a disc a group, and for the groups' numbers."""
-    gap = np.sin(np.pi / k) * 0.7 if k > 1 else 1e3  # a disc's radius over the ring's
+    gap = np.sin(np.pi / k) * 0.8 if k > 1 else 1e3  # a disc's radius over the ring's
     radius = 0.44 / (1 + gap)
     centres = radius * np.vstack([style.ring(k), [0, 0]]) * (1, -1)  # the last is for label -1
     places, sizes = np.empty((labels.size, 2)), np.bincount(labels + 1)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,6 +16,9 @@ _SCORES = {
     "eigengap": "eigenvalue K over the next",
     "cross-validation": "gain in held-out log-likelihood",
 }
+_OFF_SCALE = 2  # times the second eigenvalue
+_NUMBER_ROOM = 0.07  # of the picture's side
+_BADGE = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.85}
 _BLUE, _RED, _GREY = map(tuple, style.colours(np.array([0, 2, 3])))
 
 
@@ -30,8 +32,14 @@ def scree(model: Any, eigenvalues: Any = None, *, ax: Axes | None = None) -> Axe
     if eigenvalues is None:
         chosen = getattr(model, "selection_", None)
         eigenvalues = chosen.eigenvalues if chosen else _attribute(model, "eigenvalues_")
-    values = np.asarray(eigenvalues)
-    ax = _by_k(ax, np.arange(1, values.size + 1), values, model.connectivity_.shape[1])
+    values, k = np.asarray(eigenvalues), model.n_clusters_
+    ax = _by_k(ax, np.arange(1, values.size + 1), values, k)
+    # The first mostly reflects degrees, and would flatten the drop that matters.
+    if min(k, values.size - 1) > 1 and values[0] > _OFF_SCALE * (second := abs(values[1:]).max()):
+        ax.set_ylim(min(0, 1.1 * values.min()), 1.3 * second)
+        ax.text(1.6, 1.2 * second, f"↑ the first is {values[0]:.3g}", fontsize=9, bbox=_BADGE)
+    elif values.min() >= 0:
+        ax.set_ylim(bottom=0)
     ax.set(xlabel="rank", ylabel="eigenvalue")
     return ax
 
@@ -72,11 +80,11 @@ def embedding(
     ax = style.axes_or_new(ax, style.SQUARE)
     area = np.clip(4000 / sample.size, 3, 20)
     ax.scatter(*points.T, s=area, c=style.colours(labels[sample]), alpha=0.7, linewidths=0)
-    halo = [withStroke(linewidth=2.5, foreground="white")]
+    written, room = np.empty((0, 2)), np.ptp(points, axis=0) * _NUMBER_ROOM
     for group, centre in zip(groups, means @ points, strict=True):
-        ax.annotate(
-            str(group), centre, (4, 4), textcoords="offset points", fontsize=9, path_effects=halo
-        )
+        if not (abs(written - centre) < room).all(axis=1).any():
+            ax.annotate(str(group), centre, (5, 5), textcoords="offset points", size=9, bbox=_BADGE)
+            written = np.vstack([written, centre])
     ax.set(xlabel=titles[0], ylabel=titles[1])
     ax.locator_params(nbins=4)
     ax.margins(0.1)

@@ -14,7 +14,6 @@ _PALETTE = to_rgba_array([f"#{code}" for code in _CODES.split()])
 _UNGROUPED = to_rgba_array("#e4e4e4")
 DISTINCT = len(_PALETTE)
 MARKERS = "osD^vPX<>*"
-INK = "#333333"
 WIDE = (9.0, 3.6)  # inches
 SQUARE = (4.5, 3.6)
 _SKEWED = 4  # the top of a colour scale over its median
@@ -68,7 +67,7 @@ def name_layers(ax: Axes, names: Sequence[Any]) -> None:
 
 def weight_scale(values: np.ndarray) -> dict[str, Any]:
     """The `cmap` and `norm` for mean weights, such that a few heavy ones do not fade the rest."""
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    sizes = np.abs(values[values != 0])
     middle, top = np.percentile(sizes, [50, 98]) if sizes.size else (1, 1)
     if (values < 0).any():
         return {"cmap": "RdBu", "norm": CenteredNorm(halfrange=top)}
@@ -77,14 +76,12 @@ def weight_scale(values: np.ndarray) -> dict[str, Any]:
 
 
 def add_colour_bar(ax: Axes, image: AxesImage, values: np.ndarray, label: str) -> None:
-    clipped = np.nanmax(values) > image.norm.vmax
-    bar = ax.figure.colorbar(
-        image, ax.inset_axes((1.015, 0.1, 0.015, 0.8)), extend="max" if clipped else "neither"
-    )
+    extend = "max" if values.max() > image.norm.vmax else "neither"
+    place = ax.inset_axes((1.015, 0.1, 0.015, 0.8))
+    bar = ax.figure.colorbar(image, place, extend=extend, format="{x:.3g}")
     bar.set_label(label, fontsize=9)
     bar.ax.tick_params(labelsize=8)
     bar.ax.locator_params(nbins=4)
-    bar.ax.yaxis.get_offset_text().set_fontsize(8)
 
 
 def ring(k: int) -> np.ndarray:

@@ -47,7 +47,7 @@ def choose_layers(names: Sequence[Any], layers: Any) -> np.ndarray:
 def figure_size(count: int) -> tuple[float, float]:
     columns = _columns(count)
     width, height = _PITCH * (columns, -(-count // columns)) * _TILE_INCHES
-    return width + 0.9, height
+    return width + 1.1, height
 
 
 def lay_out(ax: Axes | None, titles: Sequence[Any]) -> tuple[Axes, np.ndarray]:
@@ -56,9 +56,11 @@ def lay_out(ax: Axes | None, titles: Sequence[Any]) -> tuple[Axes, np.ndarray]:
     rows, columns = np.divmod(np.arange(len(titles)), _columns(len(titles)))
     corners = np.column_stack([columns, rows]) * _PITCH
     for (x, y), title in zip(corners, titles, strict=True):
-        ax.text(x + 0.5, y - 0.05, style.literal(title), ha="center", va="bottom", fontsize=9)
+        text = f"layer {title}" if isinstance(title, Integral) else style.literal(title)
+        ax.text(x + 0.5, y - 0.05, text, ha="center", va="bottom", fontsize=9)
     right, bottom = corners.max(axis=0) + 1.01
     ax.set(xlim=(-0.13, right), ylim=(bottom, -0.17), aspect="equal", autoscale_on=False)
+    ax.set_anchor("W")  # spare width goes to the colour bar's labels
     ax.set_axis_off()
     return ax, corners
 

@@ -12,6 +12,7 @@ if not (find_spec("jinja2") and find_spec("matplotlib")):
 import fsspec
 import jinja2
 
+from dmlsbm.display import notebook_progress
 from dmlsbm.execution import progress
 from dmlsbm.network import as_network
 from dmlsbm.plot.layers import check_same_nodes
@@ -19,6 +20,7 @@ from dmlsbm.plot.tiles import MOST_LAYERS
 from dmlsbm.report import facts, figures
 
 
+@notebook_progress()
 def render_report(
     network: Any, model: Any, *, annotations: Any = None, command: str | None = None
 ) -> str:

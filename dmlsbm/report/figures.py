@@ -33,7 +33,7 @@ def draw_all(network: Network, model: Any) -> dict[str, Image]:
         "node_link": (partial(plot.node_link, network, model), tiled),
         "connectivity": (partial(plot.connectivity, model), tiled),
     }
-    if len(model.layer_names_) > 1:
+    if len(model.layer_names_) > 1 and not hasattr(model, "receiver_labels_"):
         plots["within_groups"] = partial(plot.within_groups, model), style.WIDE
     if getattr(getattr(model, "selection_", None), "scores", None):
         plots["selection"] = partial(plot.selection, model), style.SQUARE
