@@ -6,13 +6,13 @@ from dmlsbm._version import __version__
 from dmlsbm.command.building import coexpress, convert, simulate
 from dmlsbm.command.clustering import cluster
 from dmlsbm.command.exits import Program
-from dmlsbm.command.explaining import info
+from dmlsbm.command.explaining import enrich, info
 
 
 @click.group(
     "dmlsbm",
     cls=Program,
-    commands=[cluster, convert, simulate, coexpress, info],
+    commands=[cluster, convert, simulate, coexpress, info, enrich],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="dmlsbm %(version)s")

@@ -69,6 +69,12 @@ def convert(
 )
 @click.option("--hubs", is_flag=True, help="Give the nodes heavy-tailed degrees.")
 @click.option("--directed", is_flag=True, help="Draw each direction of a tie on its own.")
+@click.option(
+    "--drift",
+    type=click.FloatRange(0, 1),
+    metavar="CHANCE",
+    help="That a node draws its group anew between two layers.",
+)
 @click.option("--truth", metavar="FILE", help="Write the planted labels.")
 @options.seed
 @_overwrite
@@ -82,6 +88,7 @@ def simulate(
     blocks: str,
     hubs: bool,
     directed: bool,
+    drift: float | None,
     truth: str | None,
     seed: int,
     overwrite: bool,
@@ -92,7 +99,7 @@ def simulate(
         raise click.UsageError("-k must be at most --nodes, and --degree between 0 and --nodes.")
     import numpy as np
 
-    from dmlsbm.command import outputs, run
+    from dmlsbm.command import outputs, run, tables
     from dmlsbm.network import simulate
     from dmlsbm.sources import patterns
 
@@ -107,12 +114,15 @@ def simulate(
             patterns.equal_sizes(nodes, k),
             patterns.with_degree(pattern, degree, nodes),
             activity=patterns.hub_activity(nodes, rng) if hubs else None,
+            drift=drift,
             directed=directed,
             lazy=True,
             random_state=rng,
         )
         if truth:  # first, so that a full disk stops the run before the store changes
-            this.write_table(truth, [{"node": network.nodes, "label": labels}])
+            this.write_table(
+                truth, tables.label_columns(network.nodes, network.layer_names, labels)
+            )
         _describe(this, network.to_zarr(output, overwrite=overwrite))
         this.lines.append(f"Wrote {output}.")
 
@@ -134,7 +144,7 @@ def simulate(
     option("--layer", metavar="COLUMN", help="The sample sheet's column of layers."),
 )
 @_overwrite
-@options.gathered("reading", *options.LAYOUT)
+@options.gathered("reading", options.DECIMAL, *options.LAYOUT)
 @options.running
 def coexpress(
     inputs: tuple[str, ...],

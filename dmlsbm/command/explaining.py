@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from dmlsbm.command import options
+from dmlsbm.command.options import COUNT, option
 
 
 @click.command()
@@ -32,3 +33,45 @@ def info(
             table = describing.layer_table(network, nodes_with_ties=census.layer_nodes)
             lines = describing.describe(network, census.n_isolated)
             this.write_text("-", "\n".join([*lines, "", table, ""]))
+
+
+@click.command()
+@click.argument("labels")
+@click.argument("annotations")
+@click.option("-o", "--output", default="-", metavar="FILE", help=".csv, .tsv or .parquet.")
+@options.gathered(
+    "tests",
+    option("--alpha", type=float, help="The false discovery rate.  [default: 0.05]"),
+    option("--min-size", type=COUNT, metavar="N", help="Skip annotations with fewer nodes."),
+    option("--max-size", type=COUNT, metavar="N", help="Skip annotations with more nodes."),
+    option("--node-column", metavar="NAME", help="The attribute table's column of node names."),
+    option("--columns", type=options.names, metavar="NAME,...", help="The attributes to test."),
+)
+@options.gathered("reading", *options.LAYOUT)
+@options.gathered("running", options.QUIET)
+def enrich(
+    labels: str,
+    annotations: str,
+    output: str,
+    tests: dict[str, Any],
+    reading: dict[str, Any],
+    running: dict[str, Any],
+) -> None:
+    """List the annotations that each group has more of than chance would give it.
+
+    LABELS is a table from `dmlsbm cluster`. ANNOTATIONS is a GMT file of sets, or a table of node
+    attributes; the options on layout are about it.
+    """
+    from dmlsbm.command import run, tables
+    from dmlsbm.enrichment import enrich
+
+    inputs = labels, annotations
+    with run.start(running, inputs=inputs, reading=reading, table_files=[output]) as this:
+        found = tables.read_labels(labels, this.options)
+        if "layer" in found:  # a node counts in its commonest group
+            spent = found.groupby(["node", "label"]).size().reset_index(name="layers")
+            found = spent.sort_values("layers", ascending=False, kind="stable")
+            found = found.drop_duplicates("node")
+        table = enrich(found, annotations, **tests, **reading)
+        this.lines.append(table.attrs["summary"])
+        this.write_table(output, [dict(table)])

@@ -1,5 +1,6 @@
 """Options that several verbs share."""
 
+import csv
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,6 +36,14 @@ def gathered(name: str, *options: tuple[tuple[str, ...], dict[str, Any]]) -> Dec
     return decorate
 
 
+def names(text: str) -> list[str]:
+    """
+    >>> names('a, "b,c"')
+    ['a', 'b,c']
+    """
+    return next(csv.reader([text], skipinitialspace=True))
+
+
 def _setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
@@ -42,10 +51,6 @@ def _setting(text: str) -> tuple[str, Any]:
     with suppress(ValueError):
         return key, json.loads(value)
     return key, value
-
-
-def _separator(text: str) -> str:
-    return {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
 
 
 def _size(text: str) -> int:
@@ -57,9 +62,10 @@ def _size(text: str) -> int:
     raise ValueError(f"{text!r} is not an amount of memory. Give one with its unit, such as 3GB.")
 
 
+QUIET = option("--quiet", "-q", is_flag=True, help="Show only warnings and errors.")
+DECIMAL = option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','.")
 LAYOUT = (
-    option("--separator", type=_separator, metavar="MARK", help="Between columns: , ; tab, space."),
-    option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
+    option("--separator", metavar="MARK", help="Between columns: , ; tab, space."),
     option("--encoding", metavar="NAME", help="Of text files.  [default: utf-8]"),
     option("--sheet", metavar="NAME", help="The sheet of a spreadsheet."),
     option(
@@ -97,6 +103,7 @@ reading = gathered(
     option("--mirrored/--not-mirrored", help="Whether weighted rows list each tie both ways."),
     option("--node-list", metavar="FILE", help="Nodes to keep even if they have no edge."),
     option("--header/--no-header", help="Whether the first row names the columns."),
+    DECIMAL,
     *LAYOUT,
     option("--scratch", metavar="DIR", help="Where a table too large for memory is converted."),
 )
@@ -112,6 +119,7 @@ running = gathered(
         help="For this process, or for each of --workers, such as 3GB.",
     ),
     option("--scheduler", metavar="ADDRESS|FILE", help="Use a running Dask cluster."),
+    option("--wait-for", type=COUNT, metavar="N", help="With --scheduler: workers to start with."),
     option("--summary", metavar="FILE", help="Write a record of the run as JSON."),
-    option("--quiet", "-q", is_flag=True, help="Show only warnings and errors."),
+    QUIET,
 )

@@ -2,8 +2,8 @@
 
 import gzip
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from typing import IO, Any
 
 import numpy as np
@@ -13,12 +13,16 @@ import pyarrow.compute as pc
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
 from dmlsbm.sources.files import File, reading, shown
+from dmlsbm.sources.formats.companions import columns_of
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables.columns import plain
+from dmlsbm.sources.tables.text import TextTable
 
 # What a spreadsheet would compute; -12, +3120555 and @ana it would not. Apostrophes that are
 # already in front count too, so that reading can always take one off.
 _FORMULA = r"'*\s*(=|[-+@].*[^\pL\pN\pM\s_.@-])"
+_NEEDS_QUOTES = r'[,;"\t\r\n]|^[ #%/]| $'  # or a reader could split, skip or trim it
+_PARQUET = "parquet", "pq"
 _ROWS_AT_ONCE = 2**18
 _NOT_WRITTEN = re.compile(r"\.(xlsx?|ods|json|zarr|zip|bz2|xz|zst|lz4|npy|npz|html?)$")
 
@@ -37,7 +41,7 @@ def write_table(file: IO[bytes], url: str, pieces: Iterable[Columns]) -> int:
     """Write pieces one below the other; return how many cells were marked as text."""
     name = shown(url).lower()
     tables = _batches(pieces)
-    if name.endswith((".parquet", ".pq")):
+    if name.rpartition(".")[2] in _PARQUET:
         import pyarrow.parquet
 
         first = next(tables)
@@ -60,45 +64,54 @@ def write_table(file: IO[bytes], url: str, pieces: Iterable[Columns]) -> int:
     return marked
 
 
+def label_columns(nodes: Any, layers: Sequence[Any], labels: np.ndarray) -> Iterator[Columns]:
+    """The columns `node,label`, or for L x n labels `node,layer,label`, in pieces."""
+    if labels.ndim == 1:
+        yield {"node": nodes, "label": labels}
+        return
+    nodes, names = _as_arrow(nodes), _as_arrow(layers)
+    for start in range(0, labels.size, _ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + _ROWS_AT_ONCE, labels.size))
+        node, layer = np.divmod(rows, len(names))
+        yield {
+            "node": nodes.take(arrow.from_numpy(node)),
+            "layer": names.take(arrow.from_numpy(layer)),
+            "label": labels[layer, node].astype(np.int64),
+        }
+
+
 def read_labels(url: str, options: ReadOptions) -> Any:
-    """A pandas frame of the columns `node` and `label`, with the names as they first were."""
+    """A pandas frame of `node`, `label` and perhaps `layer`, with the names as they first were."""
     file = File.at(url, options)
-    table = _read_table(file)
-    names = list(map(plain, table.column_names))
-    if names.count("node") != 1 or names.count("label") != 1 or not table.num_rows:
+    if file.suffix in _PARQUET:
+        import pyarrow.parquet
+
+        with reading(file.origin), file.open() as stream:
+            table = pyarrow.parquet.ParquetFile(stream).read()
+        positions = _positions(table.column_names, file)
+        columns = {name: table[at].cast(arrow.TEXT) for name, at in positions.items()}
+    else:
+        text = TextTable(file, ReadOptions(source="node", target="label", header=True))
+        table = columns_of(text, _positions(text.header or (), file))
+        columns = {
+            name: pc.replace_substring_regex(table[name], f"^'({_FORMULA})", r"\1")
+            for name in table.column_names
+        }
+    if not table.num_rows:
+        raise InputError(f"There are no labels in {file.origin}. Check the file.")
+    with suppress(pa.ArrowInvalid):  # groups may have names
+        columns["label"] = columns["label"].cast(pa.int64())
+    return pa.table(columns).to_pandas()
+
+
+def _positions(header: Sequence[str], file: File) -> dict[str, int]:
+    names = list(map(plain, header))
+    if not {"node", "label"} <= set(names):
         raise InputError(
-            f"{file.origin} needs a header with the columns node and label, and a row a node, as "
-            "`dmlsbm cluster` writes them."
+            f"{file.origin} needs a header with the columns node and label, as `dmlsbm cluster` "
+            "writes it."
         )
-    nodes, labels = (table.column(names.index(name)) for name in ("node", "label"))
-    try:
-        labels = pc.utf8_trim_whitespace(labels.cast(arrow.TEXT)).fill_null("").cast(pa.int64())
-    except pa.ArrowException as error:
-        raise InputError(f"The labels in {file.origin} must be whole numbers. {error}.") from None
-    return pa.table({"node": nodes, "label": labels}).to_pandas()
-
-
-def _read_table(file: File) -> pa.Table:
-    import pyarrow.csv
-    import pyarrow.parquet
-
-    with reading(file.origin), file.open() as stream:
-        content = stream.read()
-        if content.startswith(b"PAR1"):
-            return pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
-        header = content[: 2**16].decode("utf-8-sig", "replace").lstrip().partition("\n")[0]
-        separator = max(",\t;", key=header.count)
-        as_text = {name.strip('"\r'): arrow.TEXT for name in header.split(separator)}
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            parse_options=pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-            convert_options=pyarrow.csv.ConvertOptions(column_types=as_text),
-        )
-        unmarked = [
-            pc.replace_substring_regex(column, f"(?s)^'({_FORMULA})", r"\1")
-            for column in table.columns
-        ]
-        return pa.table(unmarked, names=table.column_names)
+    return {name: names.index(name) for name in ("node", "label", "layer") if name in names}
 
 
 def _batches(pieces: Iterable[Columns]) -> Iterator[pa.Table]:
@@ -122,7 +135,7 @@ def _cells(column: pa.ChunkedArray) -> tuple[pa.Array, int]:
         formula = pc.match_substring_regex(cells, f"(?s)^{_FORMULA}")
         if formulas := formula.true_count:
             cells = pc.if_else(formula, _joined("", "'", cells), cells)
-        special = pc.match_substring_regex(cells, '[,;"\t\r\n]')
+        special = pc.match_substring_regex(cells, _NEEDS_QUOTES)
         if special.true_count:
             quoted = _joined("", '"', pc.replace_substring(cells, '"', '""'), '"')
             cells = pc.if_else(special, quoted, cells)

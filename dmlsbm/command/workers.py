@@ -1,10 +1,12 @@
 """Where a run computes: this process's threads, workers that we start, or a running cluster."""
 
+import json
 import logging
 import os
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import dask.config
@@ -20,6 +22,7 @@ def computing(
     workers: int | None = None,
     memory_limit: int | None = None,
     scheduler: str | None = None,
+    wait_for: int | None = None,
 ) -> AbstractContextManager[Any]:
     if scheduler is not None:
         if threads or workers or memory_limit:
@@ -27,7 +30,9 @@ def computing(
                 "With --scheduler, the cluster's own workers set their number, threads and "
                 "memory. Leave out --workers, --threads and --memory-limit."
             )
-        return _running_cluster(scheduler)
+        return _running_cluster(scheduler, wait_for)
+    if wait_for:
+        raise InputError("--wait-for needs --scheduler. To start workers here, give --workers.")
     if workers:
         return _own_cluster(workers, threads, memory_limit)
     limits = {"num_workers": threads, "dmlsbm.memory-limit": memory_limit}
@@ -58,28 +63,51 @@ def _own_cluster(workers: int, threads: int | None, memory_limit: int | None) ->
 
 
 @contextmanager
-def _running_cluster(scheduler: str) -> Iterator[None]:
+def _running_cluster(scheduler: str, wait_for: int | None) -> Iterator[None]:
     from distributed import Client
     from distributed.comm import CommClosedError
 
-    is_file = os.path.isfile(scheduler)
-    if not is_file and ":" not in scheduler:
-        raise InputError(
-            f"There is no scheduler file {scheduler}. Give one that a running scheduler has "
-            "written, or an address such as tls://host:8786."
-        )
+    address = _address(scheduler)
     try:
-        client = Client(scheduler_file=scheduler) if is_file else Client(scheduler)
-    except Exception as error:  # sockets, TLS, JSON and Dask each have errors of their own
+        client = Client(address)
+    except Exception as error:  # sockets, TLS and Dask each have errors of their own
         raise ResourceError(
             f"Cannot connect to the scheduler {scheduler}: {str(error).rstrip('.')}. Check that "
             "it runs, and that Dask's TLS settings here match its own."
         ) from error
     with client:
         try:
+            _await_workers(client, wait_for or 1)
             yield
         except (CancelledError, CommClosedError) as error:
             raise ResourceError(
                 f"Lost the scheduler {scheduler}. Run again when it is back; with --checkpoint, "
                 "a fit resumes."
             ) from error
+
+
+def _address(scheduler: str) -> str:
+    if ":" in scheduler and not os.path.exists(scheduler):
+        return scheduler
+    try:
+        return json.loads(Path(scheduler).read_bytes())["address"]
+    except (OSError, ValueError, LookupError, TypeError):
+        raise InputError(
+            f"{scheduler} is no scheduler file. Give one that a running scheduler has written, "
+            "or an address such as tls://host:8786."
+        ) from None
+
+
+def _await_workers(client: Any, count: int) -> None:
+    """Also checks that they have this dmlsbm, before any input is read."""
+    from dmlsbm.execution.cluster import Cluster
+
+    Cluster(client).workers()
+    patience = dask.config.get("dmlsbm.worker-timeout", "1h")
+    try:
+        client.wait_for_workers(count, timeout=patience)
+    except TimeoutError as error:
+        raise ResourceError(
+            f"Fewer than {count} workers joined within {patience}. Lower --wait-for, or wait "
+            "longer by setting DASK_DMLSBM__WORKER_TIMEOUT."
+        ) from error

@@ -22,7 +22,7 @@ def uniform_blocks(
 
 
 def level_blocks(n_layers: int, k: int, rng: np.random.Generator) -> np.ndarray:
-    """In each layer a group favours random partners, but all have one degree: that tells nothing."""
+    """In each layer a group favours random partners, yet all groups have the same degree."""
     partners = np.array([rng.permutation(np.eye(k)) for _ in range(n_layers)])
     return 0.5 + 0.5 * k * (partners + partners.mT) / 2
 
