@@ -136,10 +136,12 @@ def _grouped_nodes(labels: Any) -> tuple[pd.Index, np.ndarray, np.ndarray]:
 
 def _membership(sets: Sets, nodes: pd.Index) -> sp.csr_array:
     """Sets x nodes, with 1 for a member however often it is listed."""
+    if sets.members.empty:
+        raise InputError("The annotations are empty. Give sets with members, or filled columns.")
     found = nodes.get_indexer(sets.members)
     known = found >= 0
     if not known.any():
-        theirs = ", ".join(map(repr, sets.members[:50].unique()[:3])) or "none"
+        theirs = ", ".join(map(repr, sets.members[:50].unique()[:3]))
         raise InputError(
             f"The annotations match none of the {nodes.size:,} nodes. They name {theirs}; the "
             f"network has {', '.join(map(repr, nodes[:3]))}. Use the same names, in the same "

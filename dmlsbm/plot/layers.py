@@ -73,9 +73,9 @@ def node_link(
         ax.add_collection(LineCollection(at[ties], colors=_tie_colours(*own[ties.T]), lw=0.5))
         shown = np.unique(ties) if len(at) > _CROWD else np.arange(len(at))
         area = np.clip(600 / min(len(at), _CROWD), 1, 16)
-        ax.scatter(*at[shown].T, s=area, c=style.colours(own[shown]), linewidths=0, zorder=3)
+        ax.scatter(at[shown, 0], at[shown, 1], area, style.colours(own[shown]), lw=0, zorder=3)
     for group in range(0, k, -(-k // 30)):
-        ax.text(*signposts[group], str(group), ha="center", va="center", fontsize=7)
+        ax.annotate(str(group), signposts[group], ha="center", va="center", fontsize=7)
     if sample.nodes.size < network.n_nodes:
         note = f"a sample of {sample.nodes.size:,} of the {network.n_nodes:,} nodes"
         ax.text(1, 0, note, transform=ax.transAxes, ha="right", va="top", fontsize=8)

@@ -50,7 +50,8 @@ def selection(model: Any, *, ax: Axes | None = None) -> Axes:
     chosen = getattr(model, "selection_", None)
     if chosen is None or not chosen.scores:
         raise InputError("This fit compared no values of K. Fit with n_clusters='auto'.")
-    ax = _by_k(ax, *np.array(sorted(chosen.scores.items())).T, chosen.k)
+    counts, scores = np.array(sorted(chosen.scores.items())).T
+    ax = _by_k(ax, counts, scores, chosen.k)
     ax.set(xlabel="number of groups", ylabel=_SCORES[chosen.rule])
     return ax
 
@@ -79,7 +80,7 @@ def embedding(
 
     ax = style.axes_or_new(ax, style.SQUARE)
     area = np.clip(4000 / sample.size, 3, 20)
-    ax.scatter(*points.T, s=area, c=style.colours(labels[sample]), alpha=0.7, linewidths=0)
+    ax.scatter(points[:, 0], points[:, 1], area, style.colours(labels[sample]), alpha=0.7, lw=0)
     written, room = np.empty((0, 2)), np.ptp(points, axis=0) * _NUMBER_ROOM
     for group, centre in zip(groups, means @ points, strict=True):
         if not (abs(written - centre) < room).all(axis=1).any():

@@ -16,7 +16,7 @@ DISTINCT = len(_PALETTE)
 MARKERS = "osD^vPX<>*"
 WIDE = (9.0, 3.6)  # inches
 SQUARE = (4.5, 3.6)
-_SKEWED = 4  # the top of a colour scale over its median
+_SKEWED = 10  # the top of a colour scale over its median
 _MOST_TICKS = 20
 
 
@@ -60,8 +60,8 @@ def name_layers(ax: Axes, names: Sequence[Any]) -> None:
     ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
     texts = [literal(names[at]) for at in ticks]
     crowded = len(texts) * (max(map(len, texts)) + 1) > 9 * ax.bbox.width / ax.figure.dpi
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    ax.set_xticks(ticks, texts, fontsize=9, **slant)
+    angle, side = (35, "right") if crowded else (0, "center")
+    ax.set_xticks(ticks, texts, fontsize=9, rotation=angle, ha=side, rotation_mode="anchor")
     ax.set_xlabel("layer")
 
 

@@ -34,7 +34,7 @@ def groups(network: Network, model: Any) -> list[dict[str, Any]]:
     sizes = group_sizes(labels, model.connectivity_.shape[1])
     confidence = model.confidence_ if model.labels_.ndim == 1 else None
     rows = []
-    for group in np.flatnonzero(sizes):
+    for group in np.flatnonzero(sizes).tolist():
         members = np.flatnonzero(labels == group)
         if confidence is None:
             surety = typicality = layers_spent(model.labels_[:, members], group) / len(

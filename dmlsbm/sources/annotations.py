@@ -100,7 +100,7 @@ def _read_table(file: File, nodes: pd.Index, options: ReadOptions) -> pd.DataFra
     if rows.empty:
         raise InputError(f"{file.origin} has no attributes. Give a row a node, with its name.")
     header = [name or f"column {at}" for at, name in enumerate(rows.iloc[0], 1)]
-    if any(name in nodes and plain(name) not in _NODE_HEADERS for name in header[:1]):
+    if header[0] in nodes and plain(header[0]) not in _NODE_HEADERS:  # it is a row of data
         header = [f"column {at + 1}" for at in range(len(header))]
     else:
         rows = rows.iloc[1:]
