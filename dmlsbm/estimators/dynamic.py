@@ -197,7 +197,8 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     def _keep(self, line: Timeline, tracking: Tracking) -> None:
         fit = tracking.fit
         order = np.argsort(-fit.sizes.sum(axis=0), kind="stable")
-        self.labels_ = np.argsort(order).astype(np.min_scalar_type(-fit.k))[fit.paths]
+        numbers = np.argsort(order).astype(np.min_scalar_type(-fit.k))
+        self.labels_ = np.array([numbers[groups] for groups in fit.paths])
         self.labels_[:, ~line.ties.of_all_nodes(np.ones(line.ties.active.size, bool))] = -1
         pairs = np.maximum([pair_counts(sizes) for sizes in fit.sizes], 1)
         self.connectivity_ = (weights_as_given(line, fit) / pairs)[:, order[:, None], order]

@@ -8,10 +8,12 @@ import numpy as np
 
 from dmlsbm.kernels.compiler import kernel
 from dmlsbm.kernels.degrees import row_strengths
+from dmlsbm.kernels.lanes import WIDTH, prefetch
 from dmlsbm.kernels.layout import Block
 from dmlsbm.kernels.sweeps import count_ties, score_nodes
 
 _MISSED_TIES = 8.0  # a silence in which so many ties were due is an absence, not chance
+_LINE = 4 * WIDTH  # bytes
 _LEAST_LOG = np.float32(-30)
 
 
@@ -37,13 +39,22 @@ def _rows(block: Block, channel: int, start: int, stop: int) -> Block:
 
 
 @kernel
+def _cached(labels: np.ndarray, rows: Block) -> np.ndarray:
+    """`labels`, asked for in order, which is faster than missing the cache at random."""
+    if _LINE * np.int64(rows.row_ptr[-1] - rows.row_ptr[0]) > labels.nbytes:
+        for line in range(labels.nbytes // _LINE):
+            prefetch(labels, line)
+    return labels
+
+
+@kernel
 def count_path_ties(block: Block, channels: np.ndarray, paths: np.ndarray, k: int) -> np.ndarray:
     """[t, kind, a, b]: the weight from group a to group b."""
     counts = np.empty((*channels.shape, k, k))
     for t in range(channels.shape[0]):
         for kind in range(channels.shape[1]):
             rows = _rows(block, channels[t, kind], block.start, block.stop)
-            counts[t, kind] = count_ties(rows, paths[t], 1, k)[0]
+            counts[t, kind] = count_ties(rows, _cached(paths[t], rows), 1, k)[0]
     return counts
 
 
@@ -80,8 +91,8 @@ def attendance(
         for i in range(size):
             if t == times or present[t, i]:
                 since, silent_since[i] = silent_since[i], t + 1
-                if since < t and 0 < activity[i] * (usual[t] - usual[since]) < _MISSED_TIES:
-                    present[since:t, i] = True
+                if since < t and activity[i] * (usual[t] - usual[since]) < _MISSED_TIES:
+                    present[since:t, i] = activity[i] > 0
     for t in range(times):
         for i in range(size):
             due[i] += degrees[t, own[t, i]] * present[t, i]
@@ -148,7 +159,8 @@ def score_paths(
                 now[a, i] = -exposure[t, i] * loads[t, a]
         for kind in range(channels.shape[1]):
             rows = _rows(block, channels[t, kind], start, start + size)
-            sums = score_nodes(rows, everyone, paths[t], gains[t, kind:], tables[t, kind:], zeros)
+            labels = _cached(paths[t], rows)
+            sums = score_nodes(rows, everyone, labels, gains[t, kind:], tables[t, kind:], zeros)
             for i in range(size):
                 for a in range(k):
                     now[a, i] += sums[i, a]

@@ -36,7 +36,7 @@ def even_transitions(rates: np.ndarray, k: int) -> np.ndarray:
 
 
 def learn_transitions(moves: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """[s, a, b] from expected moves: a steady rate in time, except where many moves say otherwise."""
+    """[s, a, b] from expected moves: a steady rate, except where many moves say otherwise."""
     k, nodes, shares = moves.shape[1], moves.sum(axis=(1, 2)), shares_moved(moves)
     hazards = -np.log1p(-np.minimum(shares, _RATES[1])) / steps
     typical = np.median(hazards[nodes > 0]) if nodes.any() else 0.0  # upheavals do not count

@@ -14,10 +14,10 @@ from dmlsbm.algorithms.embedding import Effort
 from dmlsbm.algorithms.search import DECISIVE
 from dmlsbm.execution import progress
 
-_MOST_SWEEPS = 40
+_MOST_SWEEPS, _CHECK_EVERY = 48, 8
+_FIRST_RATE = 0.1  # the most that the chance of moving is taken to be before it is learnt
 _SETTLED = 1e-3  # share of labels that changed
-_SAME = 0.005  # share of the evidence by which two runs to one answer may differ
-_MISFIT_GAIN = 0.05  # where no block model fits, every further group gains something
+_NOISE, _MUCH = 1e-3, 0.05  # shares of the evidence; two runs to one answer differ by the first
 _PATIENCE = 2  # values of K past the best
 
 
@@ -31,7 +31,7 @@ class Tracking:
 
 def track(line: Timeline, request: methods.Request, window: int | None, effort: Effort) -> Tracking:
     """The best paths found; or, if moves explain nothing, the groups of a fit without them."""
-    if line.steps.size and request.k != 1:
+    if line.steps.size and 1 < (request.k or min(2, request.max_k)) <= line.ties.active.size:
         if request.k is None:
             found = _choose_k(line, request.max_k, window, effort)
         else:
@@ -51,64 +51,72 @@ def _choose_k(line: Timeline, max_k: int, window: int | None, effort: Effort) ->
     Fixed groups need one more for each route that nodes take. Paths do not, so K is not inflated.
     """
     most = min(max_k, line.ties.active.size)
-    first = choose_k.gap_selection(line.ties, most, effort)[0].k
-    best = _choose_window(line, first, window, effort)
-    for direction in (1, -1):
-        k = first + direction
-        while 2 <= k <= most and abs(k - best.fit.k) <= _PATIENCE:
-            other = _choose_window(line, k, window, effort)
-            fewer, more = sorted((best, other), key=lambda each: each.fit.k)
-            misfit = more.fit.activity is Activity.NODE_AND_LAYER and more.fit.k > first
-            best = more if _beats(more, fewer, _MISFIT_GAIN if misfit else 0) else fewer
-            k += direction
+    gap = choose_k.gap_selection(line.ties, most, effort)[0].k
+    best = _choose_window(line, gap, window, effort)
+    for k in range(gap - 1, 1, -1):
+        fewer = _choose_window(line, k, window, effort)
+        if not _beats(best, fewer, _NOISE):
+            best = fewer
+        elif best.fit.k - k >= _PATIENCE or _beats(best, fewer, _MUCH):
+            break
+    for k in range(gap + 1, most + 1):
+        if k - best.fit.k > _PATIENCE:
+            break
+        more = _choose_window(line, k, window, effort)
+        # Real networks, whose degrees vary, fit no block model: every further group gains a little.
+        if _beats(more, best, _NOISE if more.fit.activity is Activity.NONE else _MUCH):
+            best = more
     return best
 
 
 def _choose_window(line: Timeline, k: int, window: int | None, effort: Effort) -> Tracking:
-    """Narrow the windows for as long as the refined paths get better."""
+    """Narrow the windows until they find nothing new, or lead to no better paths."""
     best = None
     for width in [window] if window else windows.widths(line):
         with progress.stage("windows"):
-            start = survey(line, windows.windowed_paths(line, width, k, effort), k)
+            start = windows.windowed_paths(line, width, k, effort)
+        if best and best.has_structure and windows.confirms(line, start, width, best.fit.paths):
+            break
         with progress.stage("paths"):
-            other = _refine(line, start, width)
-        if best is not None and best.has_structure and not _beats(other, best, _SAME):
-            return other if _beats(other, best, 0) else best
+            other = _refine(line, survey(line, start, k), width)
+        if best and best.has_structure and not _beats(other, best, _NOISE):
+            break
         best = other
     assert best is not None
     return best
 
 
 def _beats(challenger: Tracking, holder: Tracking, share: float) -> bool:
-    return margin(challenger.fit, holder.fit) > DECISIVE + share * max(holder.fit.evidence(), 0)
+    return margin(challenger.fit, holder.fit) > DECISIVE + share * max(holder.fit.evidence, 0)
 
 
 def _refine(line: Timeline, fit: PathFit, width: int) -> Tracking:
     """Expectation-maximisation of the paths, their chain and every layer's connectivity."""
-    rates = chain.steady_rates(min(1 / width, 0.1), line.steps)
-    transitions, before = chain.even_transitions(rates, fit.k), fit
-    for _ in range(_MOST_SWEEPS):
+    rates = chain.steady_rates(min(1 / width, _FIRST_RATE), line.steps)
+    transitions, earlier = chain.even_transitions(rates, fit.k), fit
+    for sweeps in range(1, _MOST_SWEEPS + 1):
         paths, moves = sweep(line, fit, transitions)
         _keep_numbers(paths, moves)
         transitions = chain.learn_transitions(moves, line.steps)
-        earlier, before, fit = before, fit, survey(line, paths, fit.k, like=fit)
-        # All nodes move at once, so a few pairs swap groups for ever: look two sweeps back too.
-        changed = min(np.count_nonzero(paths != old.paths) for old in (before, earlier))
-        if changed < _SETTLED * fit.sizes.sum() and fit.activity is before.activity:
+        before, fit = fit, survey(line, paths, fit.k, like=fit)
+        changed = np.count_nonzero(paths != before.paths) / fit.sizes.sum()
+        if changed < _SETTLED and fit.activity is before.activity:
             break
-    return Tracking(fit, width, chain.shares_moved(moves), fit.evidence() > DECISIVE)
+        if sweeps % _CHECK_EVERY == 0:
+            if fit.evidence < 0 or margin(fit, earlier) < _NOISE * fit.evidence:
+                break
+            earlier = fit
+    return Tracking(fit, width, chain.shares_moved(moves), fit.evidence > DECISIVE)
 
 
 def _keep_numbers(paths: np.ndarray, moves: np.ndarray) -> None:
     """Renumber in place, so that a group's number goes with most of its members."""
+    order = unchanged = np.arange(moves.shape[1])
     for step, table in enumerate(moves):
         _, heirs = linear_sum_assignment(table + np.eye(len(table)), maximize=True)
-        if (heirs != np.arange(heirs.size)).any():
-            paths[step + 1] = np.argsort(heirs)[paths[step + 1]]
-            moves[step], moves[step + 1 : step + 2] = (
-                table[:, heirs],
-                moves[step + 1 : step + 2, heirs],
-            )
+        moves[step], order = table[np.ix_(order, heirs[order])], heirs[order]
+        if (order != unchanged).any():
+            paths[step + 1] = np.argsort(order)[paths[step + 1]]
 
 
 def _has_drift(line: Timeline, fit: PathFit) -> bool:

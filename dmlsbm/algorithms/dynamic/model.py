@@ -27,7 +27,7 @@ class _ExposedModel(BlockModel):
 class PathFit:
     """Each node's group at each time, and the tallies that make its model."""
 
-    paths: np.ndarray  # times x nodes; nodes without ties are in group 0, and counted nowhere
+    paths: np.ndarray  # times x nodes; nodes without ties carry any label, and count nowhere
     counts: np.ndarray  # [t, kind, a, b], as in `BlockModel`
     sizes: np.ndarray  # [t, a], absent members included
     moves: np.ndarray  # [step, a, b]
@@ -42,45 +42,43 @@ class PathFit:
 
     @property
     def degrees(self) -> np.ndarray:
-        """[t, kind, a]: the mean strength of a member of activity 1."""
-        masses = self.masses * (self.members.sum() / self.masses.sum())
-        return self.counts.sum(axis=3) / np.maximum(masses, _TINY)[:, None, :]
+        """[t, kind, a]: the mean strength of the members present."""
+        return self.counts.sum(axis=3) / np.maximum(self.members, 1)[:, None, :]
 
-    def evidence(self, activity: Activity | None = None) -> float:
+    @cached_property
+    def evidence(self) -> float:
         """The log Bayes factor of these paths against a single group."""
-        return self._model(activity).evidence + chain.move_evidence(self.moves)
+        return self.evidence_given(degrees=self.activity is not Activity.NONE)
+
+    def evidence_given(self, *, degrees: bool) -> float:
+        """With `degrees`, they are taken as given, lest slicing them pass for structure."""
+        model = self._model(None if degrees else self.members)
+        return model.evidence + chain.move_evidence(self.moves)
 
     def tables(self) -> tuple[np.ndarray, np.ndarray]:
         """A node's log-likelihood of group a at time t, up to a constant, as two tables.
 
         It is weight * tables[t, kind, b, a] for each tie to group b, less activity * loads[t, a].
         """
-        model, (times, kinds, k, _) = self._model(), self.counts.shape
-        tables, loads = model.tables()[0], np.zeros((times, k))
-        if self.activity is not Activity.NODE_AND_LAYER:
-            tables = np.log(model.ratios).mT
-            ends = np.einsum(
-                "c,cab,cb->ca", model.totals, model.ratios, model.exposures[self.mirror]
-            )
-            nodes = self._weights(self.activity).sum(axis=1, keepdims=True)
-            loads = ends.reshape(times, kinds, k).sum(axis=1) / np.maximum(nodes, _TINY)
-        return tables.reshape(self.counts.shape), loads
+        times, kinds, k, _ = shape = self.counts.shape
+        if self.activity is Activity.NODE_AND_LAYER:
+            return self._model(None).tables()[0].reshape(shape), np.zeros((times, k))
+        members = self.members if self.activity is Activity.NONE else self.masses
+        model = self._model(members)
+        ends = np.einsum("c,cab,cb->ca", model.totals, model.ratios, model.exposures[self.mirror])
+        loads = ends.reshape(times, kinds, k).sum(axis=1) / (members.sum(axis=1)[:, None] + _TINY)
+        return np.log(model.ratios).mT.reshape(shape), loads
 
-    def _weights(self, activity: Activity) -> np.ndarray:
-        if activity is Activity.NONE:
-            return self.members
-        return self.masses * (self.members.sum() / self.masses.sum())
-
-    def _model(self, activity: Activity | None = None) -> BlockModel:
-        activity = self.activity if activity is None else activity
+    def _model(self, members: np.ndarray | None) -> BlockModel:
+        """Groups draw ties in proportion to `members`, or else to their degrees in each layer."""
         kinds, counts = self.counts.shape[1], self.counts.reshape(-1, self.k, self.k)
         shared = counts, self.sizes[0] + _TINY, Activity.NODE_AND_LAYER, self.mirror, kinds
-        if activity is Activity.NODE_AND_LAYER:
+        if members is None:
             return BlockModel(*shared)
-        return _ExposedModel(*shared, np.repeat(self._weights(activity), kinds, axis=0))
+        return _ExposedModel(*shared, np.repeat(members, kinds, axis=0))
 
 
 def margin(challenger: PathFit, holder: PathFit) -> float:
     """The log Bayes factor of one fit against another, on one footing."""
-    activity = max(challenger.activity, holder.activity)
-    return challenger.evidence(activity) - holder.evidence(activity)
+    degrees = max(challenger.activity, holder.activity) is not Activity.NONE
+    return challenger.evidence_given(degrees=degrees) - holder.evidence_given(degrees=degrees)

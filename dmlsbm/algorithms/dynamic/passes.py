@@ -70,8 +70,10 @@ def sweep(line: Timeline, fit: PathFit, transitions: np.ndarray) -> tuple[np.nda
 
 def weights_as_given(line: Timeline, fit: PathFit) -> np.ndarray:
     """[t, a, b]: the weight from group a to group b, before any rescaling of ours."""
-    job = line.ties.job
-    job.view(Reweighting(line.threshold).or_none)
+    job, plain = line.ties.job, Reweighting(line.threshold)
+    if line.ties.reweighting == plain:
+        return (fit.counts / np.where(line.gains, line.gains, 1)[..., None, None])[:, 0]
+    job.view(plain.or_none)
     channels = line.layers[:, None] * job.blocks.channels_per_layer
     return job.sum("count-paths", _count, channels, job.executor.put(fit.paths), fit.k)[:, 0]
 

@@ -6,12 +6,13 @@ from dmlsbm.algorithms import auto
 from dmlsbm.algorithms.dynamic.passes import Timeline
 from dmlsbm.algorithms.eigensolver import block_width
 from dmlsbm.algorithms.embedding import Effort, worth_trying
-from dmlsbm.algorithms.labels import compact, numbers_like
+from dmlsbm.algorithms.labels import best_matching, compact, numbers_like
 from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties, as_counts
 
 _NARROWING = 3
 _MOST_WINDOWS = 100
+_AGREEMENT = 0.7  # the share of each group that two labellings must have in common
 _LEAST_TIES = 3  # of a node in a window; with fewer there is nothing to cluster by
 
 
@@ -29,7 +30,7 @@ def windowed_paths(line: Timeline, width: int, k: int, effort: Effort) -> np.nda
     ties, times = line.ties, line.layers.size
     paths = compact(np.zeros((times, ties.n_nodes), np.uint8), k)
     latest = np.full(ties.n_nodes, -1)
-    for window in np.array_split(np.arange(times), -(-times // width)):
+    for window in _windows(times, width):
         if ties.totals[line.channels[window]].any():
             chosen = np.isin(np.arange(ties.job.blocks.n_layers), line.layers[window])
             part = as_counts(ties.job, chosen.astype(float), line.threshold)
@@ -37,6 +38,22 @@ def windowed_paths(line: Timeline, width: int, k: int, effort: Effort) -> np.nda
             latest[part.active] = numbers_like(labels, k, latest[part.active])[labels]
         paths[window] = np.maximum(latest, 0)
     return paths
+
+
+def confirms(line: Timeline, windowed: np.ndarray, width: int, paths: np.ndarray) -> bool:
+    """Whether every window found the groups that `paths` have at its middle."""
+    for window in _windows(line.layers.size, width):
+        middle = window[window.size // 2]
+        left, right = (line.ties.of_active(each[middle]) for each in (windowed, paths))
+        lefts, rights, shared = best_matching(left, right)
+        sizes = np.maximum(np.bincount(left)[lefts], np.bincount(right)[rights])
+        if (shared < _AGREEMENT * sizes).any():
+            return False
+    return True
+
+
+def _windows(times: int, width: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(times), -(-times // width))
 
 
 def _cluster(ties: Ties, k: int, effort: Effort) -> np.ndarray:
