@@ -1,5 +1,6 @@
 """How a run ends: one message and a documented exit code, after all is cleaned up."""
 
+import logging
 import re
 import signal
 import sys
@@ -74,6 +75,7 @@ def _stoppable() -> Iterator[None]:
     def stop(number: int, _: object) -> NoReturn:
         received.append(number)
         signal.signal(number, signal.SIG_DFL)  # whoever asks twice does not want to wait
+        logging.disable()  # Dask would report each task that this cuts short
         raise Stopped(number)
 
     before = {number: signal.signal(number, stop) for number in _STOPS}

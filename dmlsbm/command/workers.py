@@ -3,9 +3,12 @@
 import json
 import logging
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -46,20 +49,34 @@ def _own_cluster(workers: int, threads: int | None, memory_limit: int | None) ->
 
     # Dask has workers give freed memory back at once, and streaming then faults it all in again.
     environment = {**dask.config.get(_WORKER_ENVIRONMENT), "MALLOC_TRIM_THRESHOLD_": None}
-    with (
-        dask.config.set({_WORKER_ENVIRONMENT: environment}),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=threads or max(1, CPU_COUNT // workers),
-            memory_limit=memory_limit or "auto",
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster),
-    ):
+    with dask.config.set({_WORKER_ENVIRONMENT: environment}), ExitStack() as stack:
+        with _children_deaf_to_ctrl_c():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=threads or max(1, CPU_COUNT // workers),
+                memory_limit=memory_limit or "auto",
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+        stack.enter_context(Client(cluster))
         yield
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal sends Ctrl-C to the workers too, but it is for us to close them, in order."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # started later, it would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager
