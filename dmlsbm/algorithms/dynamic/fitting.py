@@ -14,7 +14,7 @@ from dmlsbm.algorithms.embedding import Effort
 from dmlsbm.algorithms.search import DECISIVE
 from dmlsbm.execution import progress
 
-_MOST_SWEEPS, _CHECK_EVERY = 48, 8
+_MOST_SWEEPS, _CHECK_EVERY, _STEADY_SWEEPS = 48, 8, 3
 _FIRST_RATE = 0.1  # the most that the chance of moving is taken to be before it is learnt
 _SETTLED = 1e-3  # share of labels that changed
 _NOISE, _MUCH = 1e-3, 0.05  # shares of the evidence; two runs to one answer differ by the first
@@ -37,7 +37,7 @@ def track(line: Timeline, request: methods.Request, window: int | None, effort: 
         else:
             found = _choose_window(line, request.k, window, effort)
         if found.has_structure and _has_drift(line, found.fit):
-            return found
+            return _test_upheavals(line, found)
     fixed = methods.cluster(line.ties.job, request, effort)
     assert fixed.fit is not None
     structure = fixed.search.has_structure(fixed.fit)
@@ -77,8 +77,7 @@ def _choose_window(line: Timeline, k: int, window: int | None, effort: Effort) -
             start = windows.windowed_paths(line, width, k, effort)
         if best and best.has_structure and windows.confirms(line, start, width, best.fit.paths):
             break
-        with progress.stage("paths"):
-            other = _refine(line, survey(line, start, k), width)
+        other = _refine(line, survey(line, start, k), width, min(1 / width, _FIRST_RATE))
         if best and best.has_structure and not _beats(other, best, _NOISE):
             break
         best = other
@@ -86,21 +85,34 @@ def _choose_window(line: Timeline, k: int, window: int | None, effort: Effort) -
     return best
 
 
+def _test_upheavals(line: Timeline, found: Tracking) -> Tracking:
+    """A badly started layer can keep itself going, by high rates of moving in and out again."""
+    if not chain.upheavals(found.fit.moves).size:
+        return found
+    other = _refine(line, found.fit, found.window, np.median(found.rates), _STEADY_SWEEPS)
+    return found if _beats(found, other, 0) else other
+
+
 def _beats(challenger: Tracking, holder: Tracking, share: float) -> bool:
     return margin(challenger.fit, holder.fit) > DECISIVE + share * max(holder.fit.evidence, 0)
 
 
-def _refine(line: Timeline, fit: PathFit, width: int) -> Tracking:
-    """Expectation-maximisation of the paths, their chain and every layer's connectivity."""
-    rates = chain.steady_rates(min(1 / width, _FIRST_RATE), line.steps)
+@progress.stage("paths")
+def _refine(line: Timeline, fit: PathFit, width: int, rate: float, steady: int = 1) -> Tracking:
+    """Expectation-maximisation of the paths, their chain and every layer's connectivity.
+
+    The first `steady` sweeps take nodes to move at `rate` throughout.
+    """
+    rates = chain.steady_rates(rate, line.steps)
     transitions, earlier = chain.even_transitions(rates, fit.k), fit
     for sweeps in range(1, _MOST_SWEEPS + 1):
         paths, moves = sweep(line, fit, transitions)
         _keep_numbers(paths, moves)
-        transitions = chain.learn_transitions(moves, line.steps)
+        if sweeps >= steady:
+            transitions = chain.learn_transitions(moves, line.steps)
         before, fit = fit, survey(line, paths, fit.k, like=fit)
         changed = np.count_nonzero(paths != before.paths) / fit.sizes.sum()
-        if changed < _SETTLED and fit.activity is before.activity:
+        if sweeps > steady and changed < _SETTLED and fit.activity is before.activity:
             break
         if sweeps % _CHECK_EVERY == 0:
             if fit.evidence < 0 or margin(fit, earlier) < _NOISE * fit.evidence:
