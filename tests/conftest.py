@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Where the system programs have been installed, a test that skips for want of one fails."""
+    report = yield
+    if report.skipped and "system" in item.keywords and os.environ.get("DMLSBM_REQUIRE_SYSTEM"):
+        report.outcome, report.longrepr = "failed", f"skipped a required test: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -40,6 +40,15 @@ def choose_activity(ties: Ties, labels: np.ndarray, k: int) -> Activity:
     return Activity.NODE if ties.roles_apart else Activity.NONE
 
 
+def degrees_show_groups(ties: Ties) -> bool:
+    """Whether nodes spread their ties over the layers more unevenly than chance would."""
+    profiles = ties.profiles
+    expected = np.outer(profiles.sum(axis=1), profiles.sum(axis=0) / profiles.sum()) + 1e-20
+    residuals = (profiles - expected) / np.sqrt(expected)
+    noise_edge = (np.sqrt(len(profiles)) + np.sqrt(profiles.shape[1])) ** 2  # Marchenko-Pastur
+    return bool(np.linalg.eigvalsh(residuals.T @ residuals)[-1] > 1.1 * noise_edge)
+
+
 def kind_totals(values: np.ndarray, kinds: int) -> np.ndarray:
     """Each entry replaced by the sum over layers of its kind; channels are the last axis."""
     by_layer = values.reshape(*values.shape[:-1], -1, kinds)

@@ -1,12 +1,13 @@
 """`method="auto"` with K known: a spectral start, refinement, and repairs only where needed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dmlsbm.algorithms import merging
 from dmlsbm.algorithms.activity import Activity
+from dmlsbm.algorithms.cohesion import is_assortative, most_cohesive
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, eigenpairs, embed, spectral_labels, worth_trying
 from dmlsbm.algorithms.operators import normalised_squares, normalised_sum
@@ -15,8 +16,7 @@ from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 
-_ASSORTATIVE = 0.9
-_PLAIN_MISFIT = 1.5  # variance over mean; below it the likelihood is never overruled
+_CHEAP_RESTARTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,33 +52,22 @@ def fit_known_k(
     search: Search, k: int, effort: Effort, guess: Fit | None = None, ritz: Ritz | None = None
 ) -> Solution:
     """The best `k` groups found. A `guess` is tried first; `ritz` saves running the solver."""
-    ties, best = search.ties, None
-    if ritz is None:
-        steps = squares_steps(ties, block_width(k), effort)
-        if guess is not None:  # one pass, since a fit always has an embedding
-            ritz, best = next(steps), search.refine(guess)
-            if _is_settled(search, best, k) and not search.misfits(best, _PLAIN_MISFIT):
-                return Solution(best, ritz)
-            best = best if best.k == k else None
-        tries = [(ritz, True)] if ritz and ritz.converged(k, 0) else worth_trying(ties, steps, k)
-    else:
-        tries = [(ritz, True)]
-
-    for ritz, last in tries:
-        first = start(search, ritz, k, effort)
+    tried: list[Fit] = []
+    steps = squares_steps(search.ties, block_width(k), effort)
+    attempts = worth_trying(search.ties, steps, k)
+    for latest, _ in attempts if ritz is None else [(ritz, True)]:
+        first, guess = guess or start(search, latest, k, effort), None
         with progress.stage("refinement"):
-            best = _better(search, best, search.refine(first), k)
+            tried.append(search.refine(first))
+            best = _best(search, tried, k)
             effort.checkpoint.save("labels", best.labels)
-            if not _is_settled(search, best, k) and search.best(*search.merges(best)).k > 1:
-                best = _repair(search, best, k, search.grow(search.prune(best)))
-            if _is_settled(search, best, k):
-                if not search.misfits(best, _PLAIN_MISFIT):
-                    return Solution(best, ritz)
-                if last:
-                    break
-    assert best is not None and ritz is not None
+            if not _is_settled(search, best, k) and search.has_structure(best):
+                tried.append(_cut_down(search, search.grow(search.prune(best)), k))
+                best = _best(search, tried, k)
+            if _is_settled(search, best, k) and not search.misfits(best):
+                return Solution(best, latest)
     with progress.stage("refinement"):
-        return Solution(_try_harder(search, best, k, ritz, effort), ritz)
+        return Solution(_try_harder(search, tried, k, latest, effort), latest)
 
 
 def _is_settled(search: Search, fit: Fit, k: int) -> bool:
@@ -86,52 +75,44 @@ def _is_settled(search: Search, fit: Fit, k: int) -> bool:
     return fit.k == k and fit.crisp and search.is_sound(fit)
 
 
-def _better(search: Search, best: Fit | None, other: Fit, k: int) -> Fit:
-    """The better fit, where having all `k` groups comes first."""
-    if best is not None and (best.k == k) != (other.k == k):
-        return best if best.k == k else other
-    return search.best(best, other)
+def _best(search: Search, fits: list[Fit], k: int) -> Fit:
+    """The best fit, where having all `k` groups comes first."""
+    return search.best(*([fit for fit in fits if fit.k == k] or fits))
 
 
-def _repair(search: Search, best: Fit, k: int, free: Fit) -> Fit:
-    """`best`, or else the fit `free` of any number of groups brought down to `k`."""
-    if free.k > k:
-        free = search.refine(search.restart(merging.merge_down(free, k)))
-    return _better(search, best, free, k)
+def _cut_down(search: Search, fit: Fit, k: int) -> Fit:
+    return search.refine(search.restart(merging.merge_down(fit, k))) if fit.k > k else fit
 
 
-def _try_harder(search: Search, best: Fit, k: int, ritz: Ritz, effort: Effort) -> Fit:
+def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Effort) -> Fit:
     """Other starts, soft sweeps, and more groups than are wanted merged back down."""
-    ties = search.ties
-    search.soft = search.soft or not best.crisp
-    best = _better(search, best, search.refine(start(search, ritz, k, effort, shrink=False)), k)
-    if not _is_settled(search, best, k):
-        summed = start(search, sum_eigenpairs(ties, k, effort), k, effort)
-        best = _better(search, best, search.refine(summed), k)
+    search.soft = search.soft or not _best(search, tried, k).crisp
+    tried.append(search.refine(start(search, ritz, k, effort, shrink=False)))
+    if not _is_settled(search, _best(search, tried, k), k):
+        tried.append(
+            search.refine(start(search, sum_eigenpairs(search.ties, k, effort), k, effort))
+        )
 
-    surplus = search.refine(start(search, ritz, min(2 * k + 2, search.max_k), effort))
-    free = search.grow(search.best(search.prune(best), search.prune(surplus)))
-    best = _repair(search, best, k, free)
-    if free.k > k == best.k and search.misfits(best, _PLAIN_MISFIT):
-        return _most_cohesive(best, [free, surplus], k)
+    surplus = [
+        search.refine(
+            start(
+                search, ritz, min(2 * k + 2, search.max_k), replace(effort, seed=effort.seed + turn)
+            )
+        )
+        for turn in range(_CHEAP_RESTARTS if search.ties.cheap else 1)
+    ]
+    free = search.grow(search.best(*map(search.prune, [_best(search, tried, k), surplus[0]])))
+    tried.append(_cut_down(search, free, k))
+    best = _best(search, tried, k)
+    open_question = best.k == k and not (free.k == k and best.crisp)
+    misfit = open_question and (search.misfits(best) or search.misfits(tried[0]))
+    if misfit and is_assortative(best) and is_assortative(free):
+        return most_cohesive(search, best, [free, *surplus, *tried])
     if free.k < k:
         sliced = _slice_by_degree(search, free, k)
         explains = sliced.model.activity < free.model.activity
         return sliced if best.k < k or explains else best
     return best if best.k == k else merging.merge_down(free, k)
-
-
-def _most_cohesive(best: Fit, finer: list[Fit], k: int) -> Fit:
-    """For a network with finer structure than `k` groups can hold.
-
-    The full likelihood then spends groups on cutting up the largest. If like ties to like at
-    every level, the planted partition model, which cannot reward that, is the better judge.
-    """
-    if min(merging.assortativity(fit.model) for fit in (best, finer[0])) < _ASSORTATIVE:
-        return best
-    gains_of = merging.partition_gains(best.model)
-    options = [best, *(merging.merge_down(fit, k, gains_of) for fit in finer if fit.k > k)]
-    return max(options, key=lambda fit: merging.partition_likelihood(fit.model))
 
 
 def _slice_by_degree(search: Search, fit: Fit, k: int) -> Fit:

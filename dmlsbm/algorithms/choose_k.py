@@ -143,10 +143,11 @@ def _overshoot_and_prune(search: Search, ritz: Ritz, best: Fit | None, effort: E
     k = min(max(signals(ritz), best.k if best else 0) + _SURPLUS, most)
     while True:
         first = auto.start(search, ritz, k, effort)
-        best = search.best(best, search.prune(search.refine(first, briefly=True), settled=False))
-        if best.k + _SURPLUS <= k or k == most:
+        pruned = search.prune(search.refine(first, briefly=True), settled=False)
+        best = search.best(best, pruned)
+        if pruned.k + _SURPLUS <= k or k == most:
             return best
-        k = min(max(2 * k, best.k + _SURPLUS), most)
+        k = min(2 * k, most)
 
 
 def _step_up(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmlsbm.algorithms import eigensolver, kmeans
+from dmlsbm.algorithms.activity import degrees_show_groups
 from dmlsbm.algorithms.eigensolver import Ritz
 from dmlsbm.algorithms.operators import LayerOperator, warm_start
 from dmlsbm.algorithms.ties import Ties
@@ -14,7 +15,7 @@ from dmlsbm.execution.checkpoint import Checkpoint
 from dmlsbm.execution.tall import Tall
 
 _CLOSE_ENOUGH = 0.03  # relative residual: refinement does the rest
-_MOST_ITERATIONS = 20
+_COLD_ITERATIONS, _MOST_ITERATIONS = 3, 20
 _CLEAR = 1.3  # times the noise
 _LEAST_TRUST = 0.1
 
@@ -67,15 +68,15 @@ def worth_trying(
 ) -> Iterator[tuple[Ritz, bool]]:
     """The iterations at which to try refining, each with whether it is the last.
 
-    Sweeps are much cheaper than the solver's passes, so labels are tried as soon as some signal
-    stands clear of the noise, and again each time the passes have doubled.
+    Sweeps are much cheaper than the solver's passes, so labels are tried as soon as there may be
+    signal (at once, if the warm start had some), and again each time the passes have doubled.
     """
-    due = earliest
+    due = max(earliest, 1 if not ties.cheap and degrees_show_groups(ties) else _COLD_ITERATIONS)
     for ritz in steps:
         if ritz.iterations >= _MOST_ITERATIONS or ritz.converged(k, _CLOSE_ENOUGH):
             yield ritz, True
             return
-        if not ties.cheap and ritz.iterations >= due and signals(ritz) > 1:
+        if not ties.cheap and ritz.iterations >= due:
             yield ritz, False
             due = 2 * ritz.iterations + 1
 

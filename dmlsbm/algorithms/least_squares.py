@@ -1,6 +1,7 @@
 """Lei, Chen and Lynch's estimator: minimise Σ_l Σ_ij (B_l[g_i, g_j] − A_l[i, j])²."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,56 +9,82 @@ from dmlsbm.algorithms import sweeps
 from dmlsbm.algorithms.ties import Ties
 
 _MAX_STEPS = 100
+_EXACT_CELLS = 2**15
 
 
 def pair_counts(sizes: np.ndarray) -> np.ndarray:
-    """[a, b]: the ordered pairs of distinct nodes, one from group a and one from b."""
-    return np.outer(sizes, sizes.astype(float)) - np.diag(sizes)
+    """[..., a, b]: the ordered pairs of distinct nodes, one from group a and one from b."""
+    return sizes[..., :, None] * (sizes[..., None, :] - np.eye(sizes.shape[-1]))
 
 
-def descend(ties: Ties, labels: np.ndarray, k: int) -> Iterator[tuple[float, np.ndarray]]:
-    """The objective, less the constant Σ A², and the labels, at each step. It only falls.
-
-    Each step sets B to the block means, then moves nodes to the groups that fit them best.
-    Nodes that move together can undo each other, so a step that fails is tried again with the
-    better half of its moves. One move alone never fails.
-    """
-    counts = sweeps.tally(ties, labels, k)
-    objective, means, sizes = _solve(ties, labels, counts)
-    yield objective, labels
-    for _ in range(_MAX_STEPS):
-        squares = (means**2).sum(axis=0)
-        offsets = squares.T - squares @ sizes  # a node is no neighbour of its own
-        best, gains = sweeps.best_moves(ties, labels, 2 * means.mT, offsets)
-        movers = ties.active[ties.of_active(gains) > 0]
-        movers = movers[np.argsort(-gains[movers], kind="stable")]
-        while movers.size:
-            trial = labels.copy()
-            trial[movers] = best[movers]
-            trial_counts = sweeps.retally(ties, counts, labels, trial)
-            outcome = _solve(ties, trial, trial_counts)
-            if outcome[0] < objective and np.count_nonzero(outcome[2]) >= np.count_nonzero(sizes):
-                break
-            movers = movers[: movers.size // 2]
-        if not movers.size:
-            return
-        labels, counts, (objective, means, sizes) = trial, trial_counts, outcome
-        yield objective, labels
+class State(NamedTuple):
+    objective: float  # less the constant Σ A²
+    labels: np.ndarray
+    counts: np.ndarray
+    sizes: np.ndarray
 
 
 def least_squares(ties: Ties, starts: Iterator[np.ndarray], k: int) -> np.ndarray:
     """The best labels reached from any of `starts`."""
-    ends = (min(descend(ties, start, k), key=_objective) for start in starts)
-    return min(ends, key=_objective)[1]
+    states = (state for start in starts for state in descend(ties, start, k))
+    return min(states, key=lambda state: state.objective).labels
 
 
-def _objective(step: tuple[float, np.ndarray]) -> float:
-    return step[0]
+def descend(ties: Ties, labels: np.ndarray, k: int) -> Iterator[State]:
+    """Set B to the block means, move nodes to the groups that fit them best, and repeat.
+
+    A step is taken only if it lowers the objective and empties no group.
+    """
+    state = _state(ties, labels, sweeps.tally(ties, labels, k))
+    for _ in range(_MAX_STEPS):
+        yield state
+        for labels in _proposals(ties, state):
+            trial = _state(ties, labels, sweeps.retally(ties, state.counts, state.labels, labels))
+            if trial.objective < state.objective and trial.sizes[state.sizes > 0].all():
+                state = trial
+                break
+        else:
+            return
 
 
-def _solve(
-    ties: Ties, labels: np.ndarray, counts: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
+def _proposals(ties: Ties, state: State) -> Iterator[np.ndarray]:
+    """Nodes that move together can undo each other, so next try the better half of the moves."""
+    means = state.counts / np.maximum(pair_counts(state.sizes), 1)
+    squares = (means**2).sum(axis=0)
+    offsets = squares.T - squares @ state.sizes  # a node is no neighbour of its own
+    best, gains = sweeps.best_moves(ties, state.labels, 2 * means.mT, offsets)
+    movers = ties.active[ties.of_active(gains) > 0]
+    movers = movers[np.argsort(-gains[movers], kind="stable")]
+    while movers.size:
+        labels = state.labels.copy()
+        labels[movers] = best[movers]
+        yield labels
+        movers = movers[: movers.size // 2]
+    if ties.n_nodes * state.sizes.size * state.counts.size <= _EXACT_CELLS:
+        yield _best_single_move(ties, state)
+
+
+def _best_single_move(ties: Ties, state: State) -> np.ndarray:
+    """In a tiny network each node pulls B towards itself, so try each move with B refitted."""
+    k = state.sizes.size
+    nodes, cells, weights = sweeps.profiles(ties, state.labels, k, ties.active)
+    profiles = np.zeros((ties.n_nodes, len(state.counts) * k))
+    profiles[nodes, cells] = weights
+    shifts = np.eye(k) - np.eye(k)[ties.of_active(state.labels), None]  # node, destination, group
+    rows = np.einsum("nda,ncb->ndcab", shifts, ties.of_active(profiles).reshape(len(shifts), -1, k))
+    sizes = state.sizes + shifts
+    objectives = _objective(state.counts + rows + rows[:, :, ties.mirror].mT, sizes)
+    objectives[(sizes == 0).any(axis=2)] = np.inf
+    node, group = np.unravel_index(objectives.argmin(), objectives.shape)
+    labels = state.labels.copy()
+    labels[ties.active[node]] = group
+    return labels
+
+
+def _state(ties: Ties, labels: np.ndarray, counts: np.ndarray) -> State:
     sizes = np.bincount(ties.of_active(labels), minlength=counts.shape[1])
-    means = counts / np.maximum(pair_counts(sizes), 1)
-    return -float((counts * means).sum()) / 2, means, sizes
+    return State(float(_objective(counts, sizes)), labels, counts, sizes)
+
+
+def _objective(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return -((counts**2).sum(axis=-3) / np.maximum(pair_counts(sizes), 1)).sum(axis=(-2, -1)) / 2

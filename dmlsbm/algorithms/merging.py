@@ -14,6 +14,9 @@ from dmlsbm.algorithms.sweeps import Doubts
 
 Gains = Callable[[BlockModel, int], np.ndarray]
 
+_HUB_RATIO = 2.0  # of mean degrees
+_LITTLE = 0.15  # nats a tie, by which a hub's choice of partners differs
+
 
 def merge_path(
     model: BlockModel, gains_of: Gains = BlockModel.merge_gains
@@ -23,9 +26,7 @@ def merge_path(
     yield model, homes
     gains = np.array([gains_of(model, group) for group in range(model.k)])
     while model.k > 1:
-        keep, drop = sorted(map(int, np.unravel_index(gains.argmax(), gains.shape)))
-        model = model.merged(keep, drop)
-        homes = np.where(homes == drop, keep, homes - (homes > drop))
+        model, homes, keep, drop = _merge_best(model, homes, gains)
         yield model, homes
         # A merge hardly changes what other pairs would gain, so only its own row is redone.
         gains = np.delete(np.delete(gains, drop, axis=0), drop, axis=1)
@@ -47,48 +48,28 @@ def merge_down(fit: Fit, k: int, gains_of: Gains = BlockModel.merge_gains) -> Fi
     return merge_fit(fit, *next(step for step in steps if step[0].k <= k))
 
 
-def _expected_from_degrees(model: BlockModel) -> np.ndarray:
-    return model.corrected(Activity.NODE_AND_LAYER).expected
+def absorb_hubs(fit: Fit) -> Fit:
+    """Merge groups that differ in little but degree.
 
-
-def _inside_and_between(model: BlockModel) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's weight inside groups and between them: seen, and expected from degrees."""
-    tables = model.counts, _expected_from_degrees(model)
-    seen, due = (np.trace(table, axis1=1, axis2=2) for table in tables)
-    return np.stack([seen, model.totals - seen]), np.stack([due, model.totals - due])
-
-
-def partition_likelihood(model: BlockModel) -> float:
-    """The log-likelihood ratio of a planted partition: one rate inside groups and one between."""
-    seen, due = np.maximum(_inside_and_between(model), 1e-30)
-    return float((seen * np.log(seen / due)).sum() / 2)
-
-
-def partition_gains(guide: BlockModel) -> Gains:
-    """Merge gains under a planted partition with the two rates of `guide`.
-
-    This is multilayer modularity, with each layer's weight and resolution estimated.
+    Two hubs can share only one tie a layer, fewer than their degrees predict. A degree-corrected
+    model reads that as a pattern, and would make the hubs a group.
     """
-    seen, due = _inside_and_between(guide)
-    inside, between = (seen + 1) / (due + 1)
+    while fit.k > 1 and fit.model.activity is not Activity.NONE:
+        ends = fit.model.counts.sum(axis=(0, 2)) + 1e-30
+        degrees = ends / fit.model.sizes
+        losses = np.full((fit.k, fit.k), np.inf)
+        for hubs in np.flatnonzero(degrees > _HUB_RATIO * degrees.min()):
+            loss = -fit.model.merge_gains(hubs) * (1 / ends + 1 / ends[hubs])
+            losses[hubs] = np.where(degrees[hubs] > _HUB_RATIO * degrees, loss, np.inf)
+        if losses.min() > _LITTLE:
+            break
+        fit = merge_fit(fit, *_merge_best(fit.model, np.arange(fit.k), -losses)[:2])
+    return fit
 
-    def gains_of(model: BlockModel, group: int) -> np.ndarray:
-        gains = np.log(inside / between) @ model.counts[:, group]
-        gains -= (inside - between) @ _expected_from_degrees(model)[:, group]
-        gains[group] = -np.inf
-        return gains
 
-    return gains_of
-
-
-def assortativity(model: BlockModel) -> float:
-    """The share of the groups' structure that is like tying to like, from 0 to 1.
-
-    It is the positive eigenvalues' share in the squared spectrum of each layer's modularity.
-    """
-    ends = model.counts.sum(axis=2) + model.counts.sum(axis=1)
-    scale = 1 / np.sqrt(np.maximum(ends, 1e-30))
-    table = model.counts - _expected_from_degrees(model)
-    values = np.linalg.eigvalsh((table + table.mT) * scale[:, :, None] * scale[:, None, :])
-    energy = values**2 * model.totals[:, None]
-    return float(energy[values > 0].sum() / max(energy.sum(), 1e-30))
+def _merge_best(
+    model: BlockModel, homes: np.ndarray, gains: np.ndarray
+) -> tuple[BlockModel, np.ndarray, int, int]:
+    keep, drop = sorted(map(int, np.unravel_index(gains.argmax(), gains.shape)))
+    homes = np.where(homes == drop, keep, homes - (homes > drop))
+    return model.merged(keep, drop), homes, keep, drop

@@ -16,8 +16,6 @@ from dmlsbm.execution import progress
 from dmlsbm.execution.panels import UNSCALED
 from dmlsbm.execution.tall import Tall, combine
 
-_TINY_NETWORK = 2000  # entries; here local optima abound and restarts are free
-
 
 @dataclass(frozen=True, eq=False)
 class Spectral:
@@ -55,8 +53,10 @@ def fit_least_squares(ties: Ties, unit: float, k: int, effort: Effort, method: s
     def starts() -> Iterator[np.ndarray]:
         yield first.labels
         rng = np.random.default_rng(effort.seed)
-        for _ in range(effort.n_init * (ties.cheap + 5 * (ties.entries < _TINY_NETWORK))):
-            yield ties.of_all_nodes(rng.permutation(np.arange(ties.active.size) % k))
+        for _ in range(2 * effort.n_init if ties.cheap else 0):
+            labels = rng.choice(k, ties.active.size, p=rng.dirichlet(np.full(k, 2)))
+            labels[:k] = np.arange(k)
+            yield ties.of_all_nodes(rng.permutation(labels))
 
     with progress.stage("least squares"):
         return replace(first, labels=least_squares(ties, starts(), k))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import entr
 
 from dmlsbm.algorithms import sweeps
-from dmlsbm.algorithms.activity import Activity, choose_activity
+from dmlsbm.algorithms.activity import choose_activity
 from dmlsbm.algorithms.blockmodel import BlockModel
 from dmlsbm.algorithms.labels import compact
 from dmlsbm.algorithms.operators import layer_cores, mix_layers
@@ -45,7 +45,7 @@ def describe(
     k: int,
     counts: np.ndarray | None = None,
     doubts: Doubts | None = None,
-    activity: Activity | None = None,
+    family: type[BlockModel] = BlockModel,
 ) -> Fit:
     """The fit of `labels` as they are, less any empty groups."""
     counts = sweeps.tally(ties, labels, k) if counts is None else counts
@@ -57,9 +57,9 @@ def describe(
         shares = doubts.probabilities[:, kept]
         doubts = Doubts(doubts.nodes, shares / shares.sum(axis=1, keepdims=True))
     labels = compact(labels, sizes.size)
-    activity = choose_activity(ties, labels, sizes.size) if activity is None else activity
+    activity = choose_activity(ties, labels, sizes.size)
     return Fit(
-        labels, BlockModel(counts, sizes.astype(float), activity, ties.mirror, ties.kinds), doubts
+        labels, family(counts, sizes.astype(float), activity, ties.mirror, ties.kinds), doubts
     )
 
 

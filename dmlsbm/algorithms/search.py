@@ -2,12 +2,13 @@
 
 from functools import cached_property
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from dmlsbm.algorithms import splitting
 from dmlsbm.algorithms.activity import Activity, degree_evidence
-from dmlsbm.algorithms.merging import merge_fit, merge_path
+from dmlsbm.algorithms.merging import absorb_hubs, merge_fit, merge_path
 from dmlsbm.algorithms.refine import Fit, describe, refine_hard, refine_softly
 from dmlsbm.algorithms.ties import Ties
 
@@ -25,6 +26,7 @@ class Search:
         self.rng = np.random.default_rng(seed)
         self.max_k = max_k
         self.soft = ties.cheap  # soft sweeps cost ten times what hard ones do
+        self._sound: WeakKeyDictionary[Fit, bool] = WeakKeyDictionary()
         self._tried: dict[int, float] = {}
 
     def refine(self, fit: Fit, *, briefly: bool = False) -> Fit:
@@ -61,7 +63,8 @@ class Search:
         return known[0] if len(known) == 1 else known[_first_of_the_best(self.scores(known))]
 
     def merges(self, fit: Fit, steps: int | None = None) -> list[Fit]:
-        """`fit` and its greedy merges, fewest groups first."""
+        """`fit` and its greedy merges, fewest groups first. Hubs are never left a group."""
+        fit = absorb_hubs(fit)
         plain = fit.model.activity is Activity.NONE and self._degree_evidence is not None
         # Where degrees vary, also try the order that ignores them, which undoes slices by degree.
         models = [fit.model, fit.model.corrected(Activity.NODE)] if plain else [fit.model]
@@ -76,13 +79,15 @@ class Search:
 
     def is_sound(self, fit: Fit) -> bool:
         """Whether every group earns its place."""
-        return self.best(*self.merges(fit, steps=1)).k == fit.k
+        if fit not in self._sound:
+            self._sound[fit] = self.best(*self.merges(fit, steps=1)).k == fit.k
+        return self._sound[fit]
 
     def has_structure(self, fit: Fit) -> bool:
         """Whether these groups, or unions of them, fit better than chance."""
         if fit.k == 1:
             return False
-        if self.scores([fit])[0] > DECISIVE or self.best(*self.merges(fit)).k > 1:
+        if self.scores([absorb_hubs(fit)])[0] > DECISIVE or self.best(*self.merges(fit)).k > 1:
             return True
         # Hard labels pay in full for nodes that are in doubt, and so undersell faint groups.
         return not fit.entropy and self.best(*self.merges(refine_softly(self.ties, fit, 1))).k > 1
@@ -129,10 +134,10 @@ class Search:
             fit = grown
         return fit
 
-    def misfits(self, fit: Fit, limit: float = _MISFIT) -> bool:
+    def misfits(self, fit: Fit) -> bool:
         """Whether nodes of one group still differ in whom they tie to, as in most real networks."""
         corrected = fit.model.activity is not Activity.NONE
-        return corrected and splitting.misfit(self.ties, fit, self.rng) > limit
+        return corrected and splitting.misfit(self.ties, fit, self.rng) > _MISFIT
 
     @cached_property
     def _degree_evidence(self) -> float | None:

@@ -71,8 +71,11 @@ class Contents:
         return self.nodes() if callable(self.nodes) else self.nodes
 
     def node_names(self) -> np.ndarray:
-        names = self.compact_names()
-        return names if isinstance(names, np.ndarray) else np.array(names.to_pylist(), object)
+        return as_numpy(self.compact_names())
+
+
+def as_numpy(names: Names) -> np.ndarray:
+    return names if isinstance(names, np.ndarray) else np.array(names.to_pylist(), object)
 
 
 def cut_nodes(

@@ -15,7 +15,8 @@ from dmlsbm.algorithms.embedding import Effort
 from dmlsbm.algorithms.labels import MAX_GROUPS
 from dmlsbm.algorithms.methods import METHODS, Clustering, Request, cluster
 from dmlsbm.algorithms.roles import with_roles_apart
-from dmlsbm.blocks.contents import Blocks
+from dmlsbm.blocks.contents import Blocks, as_numpy
+from dmlsbm.display import ShownInNotebooks, notebook_progress
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
 from dmlsbm.estimators.summary import describe_fit
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class MultilayerSBM(ClusterMixin, BaseEstimator):
+class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     """Find the groups that the layers of a network share, even where the layers disagree.
 
     Runs on the active `distributed.Client` if there is one, else on this process's threads.
@@ -136,6 +137,7 @@ class MultilayerSBM(ClusterMixin, BaseEstimator):
         self.checkpoint = checkpoint
         self.random_state = random_state
 
+    @notebook_progress()
     def fit(self, X: Any, y: None = None, *, init: Any = None) -> Self:
         """Fit a `Network`, a list of layers, or a path.
 
@@ -197,7 +199,7 @@ class MultilayerSBM(ClusterMixin, BaseEstimator):
 
     @property
     def nodes_(self) -> np.ndarray:
-        return self._nodes() if callable(self._nodes) else self._nodes
+        return as_numpy(self._nodes)
 
     @property
     def probabilities_(self) -> np.ndarray:
@@ -221,10 +223,6 @@ class MultilayerSBM(ClusterMixin, BaseEstimator):
         """What was found, in a few plain lines."""
         check_is_fitted(self)
         return describe_fit(self)
-
-    def __getstate__(self) -> dict[str, Any]:
-        names = {"_nodes": self.nodes_} if hasattr(self, "labels_") else {}  # outlive the store
-        return {**super().__getstate__(), **names}
 
     def _check_parameters(self) -> None:
         if not (isinstance(self.n_clusters, str) and self.n_clusters == "auto"):
@@ -265,7 +263,7 @@ class MultilayerSBM(ClusterMixin, BaseEstimator):
     def _keep(
         self, network: Network, chosen: np.ndarray, clustering: Clustering, assessment: Assessment
     ) -> None:
-        self._assessment, self._nodes = assessment, network.contents.nodes
+        self._assessment, self._nodes = assessment, network.contents.compact_names()
         self._shape, self._all_layer_names = (
             (network.n_layers, network.directed),
             network.layer_names,

@@ -28,6 +28,23 @@ def _identity(value: Any) -> Any:
     return value
 
 
+class _Unpin(distributed.SchedulerPlugin):
+    """Frees a task of its preferred worker once it has found no worker at all.
+
+    Dask offers such a task to no later worker, so a job would hang if all died at once.
+    """
+
+    name = "dmlsbm-unpin"
+    idempotent = True
+
+    def start(self, scheduler: distributed.Scheduler) -> None:  # type: ignore[override]
+        self.scheduler = scheduler
+
+    def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
+        if finish == "no-worker" and (task := self.scheduler.tasks[key]).loose_restrictions:
+            task.worker_restrictions = None
+
+
 class Cluster:
     """An `Executor` whose every result can be recomputed, so a dead worker costs only time."""
 
@@ -42,6 +59,7 @@ class Cluster:
             self._wait_for_a_worker()
         if newcomers := [address for address in live if address not in self._live]:
             self._check_versions(newcomers)
+            self.client.register_plugin(_Unpin())
         # Newcomers go last, so that most blocks stay with the worker that has them cached.
         order = [address for address in self._live if address in live] + sorted(newcomers)
         self._live = {address: live[address] for address in order}

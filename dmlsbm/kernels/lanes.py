@@ -7,11 +7,14 @@ vector type. LLVM lowers it to whatever the processor has (AVX-512, AVX2, SSE or
 import operator
 from typing import Any
 
+import numba.extending
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = numba.extending.intrinsic  # callers omit the first parameter, which typing misses
 
 WIDTH = 16
 _LINE_BYTES = 4 * WIDTH

@@ -1,0 +1,52 @@
+"""What a cluster used: memory and traffic."""
+
+import os
+import resource
+import sys
+
+import numpy as np
+
+from dmlsbm.algorithms.operators import normalised_squares
+from dmlsbm.algorithms.ties import as_counts
+from dmlsbm.execution.memory import planned_job
+from dmlsbm.execution.tall import inner
+
+
+def peak_bytes():
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+class Peaks:
+    """The workers' peak memory, and how many of them were replaced, at the end of a `with`."""
+
+    def __init__(self, client):
+        self.client = client
+
+    def __enter__(self):
+        self._before = set(self.client.run(os.getpid).values())
+        return self
+
+    def __exit__(self, *error):
+        self.restarts = len(self._before - set(self.client.run(os.getpid).values()))
+        self.workers = list(self.client.run(peak_bytes).values())
+
+
+def bytes_between_workers(client, network):
+    """What one product with a panel moves between workers."""
+
+    def sent():
+        return sum(
+            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
+        )
+
+    with planned_job(network.contents.blocks, 16) as (job, _):
+        operator = normalised_squares(as_counts(job, np.ones(network.n_layers), None))
+        panel = operator @ operator.rows.random(16, 0)
+        inner([panel], panel)
+        before = sent()
+        panel = operator @ panel
+        inner([panel], panel)
+        return sent() - before

@@ -1,0 +1,59 @@
+"""Timing and reporting, shared by the benchmarks."""
+
+import time
+from collections import Counter
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+
+from dmlsbm.execution.job import Job
+
+# Passes that gather a row of a panel, or a label, for each entry.
+_PANEL_PASSES = "sum-of-squares", "sum-of-layers", "mix-layers", "layer-cores"
+_LABEL_PASSES = "sweep", "count-groups"
+
+
+def timed(function):
+    """Seconds, and the result."""
+    began = time.perf_counter()
+    result = function()
+    return time.perf_counter() - began, result
+
+
+def alternate(*sides, repeats=3):
+    """Seconds of each side in each round: sides x rounds. Taking turns evens out the machine."""
+    return np.array([[timed(side)[0] for side in sides] for _ in range(repeats)]).T
+
+
+class Passes(Counter):
+    """Passes over the blocks, by name."""
+
+    @property
+    def panels(self):
+        return sum(self[name] for name in _PANEL_PASSES)
+
+    @property
+    def sweeps(self):
+        return sum(self[name] for name in _LABEL_PASSES)
+
+    def __str__(self):
+        return f"{self.panels} + {self.sweeps}"
+
+
+@contextmanager
+def counting_passes():
+    passes, run = Passes(), Job.run
+
+    def counted(job, name, *args):
+        passes[name] += 1
+        return run(job, name, *args)
+
+    with mock.patch.object(Job, "run", counted):
+        yield passes
+
+
+def row(*cells):
+    """A row of a Markdown table."""
+    texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)
