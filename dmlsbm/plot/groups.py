@@ -78,7 +78,7 @@ def flows(model: Any, layers: Any = None, *, ax: Axes | None = None) -> Axes:
     ax.add_collection(PolyCollection(bars, facecolors=style.colours(groups), linewidths=0))
     ax.set(xlim=(-0.2, len(chosen) - 0.8), ylim=(tops[-1] + height[-1], 0), ylabel="group")
     middles = tops + height / 2
-    named = style.uncrowded(middles, tops[-1] / 30)
+    named = style.uncrowded(middles, tops[-1] / 20)
     ax.set_yticks(middles[named], map(str, named), fontsize=8)
     style.name_layers(ax, [model.layer_names_[at] for at in chosen])
     return ax

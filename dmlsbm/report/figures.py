@@ -47,11 +47,12 @@ def draw_all(network: Network, model: Any) -> dict[str, Image]:
 
 
 def _further(network: Network, model: Any) -> np.ndarray | None:
-    """Eigenvalues past a K that was given, if they are cheap and of the matrix that was fitted."""
-    altered = (model.layers, model.layer_weights, model.threshold, model.selection_)
+    """Converged eigenvalues past K, if they are cheap and of the matrix that was fitted."""
+    altered = (model.layers, model.layer_weights, model.threshold)
     if (
         network.n_edges > _CHEAP
         or any(setting is not None for setting in altered)
+        or (model.selection_ and model.selection_.rule == "eigengap")  # show those that chose K
         or model.directions != "both"
         or model.method not in ("auto", "debiased", "squares", "sum")
     ):
