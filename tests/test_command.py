@@ -62,6 +62,10 @@ def test_labels_go_to_standard_output_and_the_summary_beside_it(truth):
     assert run("cluster", "edges.csv", "--quiet").output == result.stdout
 
 
+def test_standard_output_is_no_file_in_the_input_folder(truth):
+    assert "300 nodes" in run("info", ".").stdout
+
+
 def test_a_terminal_gets_progress_bars(truth):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()

@@ -99,6 +99,21 @@ def test_too_few_workers_or_no_scheduler_is_an_error(truth, two_workers):
         assert "Cannot connect" in result.stderr
 
 
+def test_a_lost_scheduler_is_an_error(tmp_path):
+    words = "simulate --nodes 1000000 --layers 100 -k 2 --degree 5 -o net.zarr --scheduler"
+    options = {"stderr": subprocess.PIPE, "cwd": tmp_path}
+    options["env"] = {**os.environ, "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
+        background(*PROGRAM, *words.split(), cluster.scheduler_address, **options) as process,
+    ):
+        assert any("writing blocks" in line for line in process.stderr)
+        cluster.sync(cluster.scheduler.close)
+        said = process.communicate(timeout=PATIENCE)[1]
+    assert (process.returncode, "Lost the scheduler" in said) == (4, True), said
+    assert "Traceback" not in said
+
+
 def test_tls_settings_are_honoured(truth):
     security = Security.temporary()
     Path("cert.pem").write_text(security.tls_client_cert)

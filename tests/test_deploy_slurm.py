@@ -68,10 +68,12 @@ def test_the_batch_script_runs_the_job_behind_tls(slurm, truth, tmp_path):
     size = "--ntasks=2", "--cpus-per-task=1", "--mem-per-cpu=2G", "--output=log"
     words = "cluster", "net.zarr", "-k", 3, "-o", "labels.csv"
     slurm.run("sbatch", "--wait", *size, RECIPES / "job.sbatch", *words)
-    log = (tmp_path / "log").read_text()
+    (dask_log,) = tmp_path.glob("dask-*.log")
+    log = dask_log.read_text()
+    assert "Found 3 groups" in (tmp_path / "log").read_text()
     assert error_of(tmp_path / "labels.csv", truth) == 0
     assert log.count("Registered to:") == 2 and "tls://127.0.0.1" in log and "tcp://" not in log
-    assert sorted(os.listdir(tmp_path)) == ["labels.csv", "log", "net.zarr"]  # the key is gone
+    assert not list(tmp_path.glob(".*"))  # the key is gone
 
 
 def test_workers_from_the_queue_run_the_job_behind_tls(slurm, truth, tmp_path):

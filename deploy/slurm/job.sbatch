@@ -27,10 +27,11 @@ export DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES='[]' DASK_DISTRIBUTED__WORKER__
 common=(--protocol tls --scheduler-file "$private/scheduler.json"
     --no-dashboard --dashboard-address 127.0.0.1:0)
 
-dask scheduler "${common[@]}" --host "${DMLSBM_HOST:-$(hostname)}" --port 0 &
+log="dask-$SLURM_JOB_ID.log"
+dask scheduler "${common[@]}" --host "${DMLSBM_HOST:-$(hostname)}" --port 0 2>>"$log" &
 scheduler=$!
 until [ -s "$private/scheduler.json" ]; do
-    kill -0 "$scheduler"
+    kill -0 "$scheduler" 2>/dev/null || { echo "The scheduler failed: see $log" >&2; exit 4; }
     sleep 0.5
 done
 
@@ -38,6 +39,6 @@ done
 export DASK_DISTRIBUTED__NANNY__PRE_SPAWN_ENVIRON="{'MALLOC_TRIM_THRESHOLD_': None}"
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 \
     dask worker "${common[@]}" --nworkers 1 --nthreads "$SLURM_CPUS_PER_TASK" \
-    --memory-limit "$((SLURM_CPUS_PER_TASK * SLURM_MEM_PER_CPU))MiB" &
+    --memory-limit "$((SLURM_CPUS_PER_TASK * SLURM_MEM_PER_CPU))MiB" 2>>"$log" &
 
 dmlsbm "$@" --scheduler "$private/scheduler.json" --wait-for "$SLURM_NTASKS"

@@ -1,5 +1,8 @@
 """The verb that finds groups."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -47,13 +50,13 @@ def cluster(
         raise click.UsageError("--moves needs --dynamic.")
     if annotations and not report:
         raise click.UsageError("--annotations needs --report. For a table, use `dmlsbm enrich`.")
-    from dmlsbm.command import describing, run, tables
-    from dmlsbm.network import read
+    with _importing():
+        from dmlsbm.command import describing, run, tables
+        from dmlsbm.network import read
 
-    if report:
-        from dmlsbm.report import render_report  # now, in case its libraries are missing
-
-    model = models.estimator(dynamic, settings, seed)
+        if report:
+            from dmlsbm.report import render_report  # now, in case its libraries are missing
+        model = models.estimator(dynamic, settings, seed)
     with run.start(
         running,
         inputs=[*inputs, init, annotations],
@@ -82,6 +85,17 @@ def cluster(
             command = run.command_line()
             page = render_report(network, model, annotations=annotations, command=command)
             this.write_text(report, page)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules live for ever, and searching them for garbage is a good part of a small run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _try_annotations(nodes: Any, annotations: str) -> None:

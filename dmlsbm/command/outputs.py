@@ -41,7 +41,8 @@ class Output:
         """Pipes and devices cannot be replaced, only written to."""
         if self._filesystem:
             return False
-        return self.url == STDOUT or (os.path.exists(self._path) and not os.path.isfile(self._path))
+        special = os.path.exists(self._path) and not os.path.isfile(self._path)
+        return special or self.url == STDOUT or self._path.startswith(("/dev/std", "/dev/fd/"))
 
     def check(self) -> None:
         with _explained(self.url):
@@ -126,9 +127,11 @@ def check_apart(
             if _holds(place, other) or _holds(other, place):
                 raise InputError(f"The outputs {other_url} and {url} collide. Name them apart.")
     for given in inputs:
-        expanded = _expand(given, options) or [given]
+        expanded = list(map(_identity, _expand(given, options) or [given]))
         for place, url in places:
-            if any(_holds(read, place) or _holds(place, read) for read in map(_identity, expanded)):
+            if url == STDOUT:
+                continue
+            if any(_holds(read, place) or _holds(place, read) for read in expanded):
                 raise InputError(
                     f"The output {url} would overwrite the input {given}. Give it another name."
                 )

@@ -111,7 +111,8 @@ def start(
 
 
 def as_json(record: Any) -> str:
-    return json.dumps(record, indent=2, default=lambda value: np.asarray(value).tolist()) + "\n"
+    text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
+    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2) + "\n"  # no NaN
 
 
 def command_line() -> str:
