@@ -107,8 +107,12 @@ def survey_nodes(
     activity: np.ndarray,
     degrees: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The moves [t, a, b] into time t; the groups' present members and their activity; and how
-    far strengths stray from `degrees[t, kind, a]`, as squares and the squares to expect."""
+    """Three tallies of some nodes, whose groups have the mean strengths `degrees[t, kind, a]`.
+
+    moves[t, a, b] went from a to b by time t. members[:, t, a] are those present, by number and
+    by activity. strays[0] is how far strengths in single layers are from what activity explains,
+    and strays[1] how far their totals are from the groups': each as squares, seen and expected.
+    """
     times, kinds, k = degrees.shape
     moves, members, strays = np.zeros((times, k, k)), np.zeros((2, times, k)), np.zeros((2, 2))
     for t in range(times):
@@ -126,9 +130,9 @@ def survey_nodes(
                 expected += weight * due
             strays[0, 0] += squares
             strays[0, 1] += expected
-    for i in np.flatnonzero(activity):
-        strength = strengths[:, :, i].sum()
-        due = strength / activity[i]
+    totals = strengths.sum(axis=0).sum(axis=0)
+    for node in np.flatnonzero(activity):
+        strength, due = totals[node], totals[node] / activity[node]
         strays[1, 0] += (strength - due) ** 2 / (due + 1)
         strays[1, 1] += due / (due + 1)
     return moves, members, strays

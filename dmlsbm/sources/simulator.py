@@ -80,7 +80,7 @@ def lazy_contents(
     block_entries = int(np.clip(before[-1] / _FEW_BLOCKS, BLOCK_ENTRIES // 4, _MOST_BLOCK_ENTRIES))
     bounds = cut_nodes(np.arange(n_nodes + 1), before, block_entries)
     entries = np.diff(before[bounds]).astype(np.int64)
-    seeds = rng.integers(2**63, size=n_layers)
+    seeds = rng.integers(2**63, size=len(connectivity))
     compact = groups.astype(np.min_scalar_type(k))
     model = BlockModel(compact, connectivity, activity, directed, bounds, seeds)
     recipes = [partial(draw_block, model, number, size) for number, size in enumerate(entries)]

@@ -78,9 +78,10 @@ def _choose_window(line: Timeline, k: int, window: int | None, effort: Effort) -
         if best and best.has_structure and windows.confirms(line, start, width, best.fit.paths):
             break
         other = _refine(line, survey(line, start, k), width, min(1 / width, _FIRST_RATE))
-        if best and best.has_structure and not _beats(other, best, _NOISE):
+        if best is None or not best.has_structure or _beats(other, best, _NOISE):
+            best = other
+        elif other.has_structure:  # otherwise, narrower windows may yet find what both missed
             break
-        best = other
     assert best is not None
     return best
 
@@ -104,7 +105,7 @@ def _refine(line: Timeline, fit: PathFit, width: int, rate: float, steady: int =
     The first `steady` sweeps take nodes to move at `rate` throughout.
     """
     rates = chain.steady_rates(rate, line.steps)
-    transitions, earlier = chain.even_transitions(rates, fit.k), fit
+    transitions, earlier = chain.even_transitions(rates, fit.k), None
     for sweeps in range(1, _MOST_SWEEPS + 1):
         paths, moves = sweep(line, fit, transitions)
         _keep_numbers(paths, moves)
@@ -115,7 +116,7 @@ def _refine(line: Timeline, fit: PathFit, width: int, rate: float, steady: int =
         if sweeps > steady and changed < _SETTLED and fit.activity is before.activity:
             break
         if sweeps % _CHECK_EVERY == 0:
-            if fit.evidence < 0 or margin(fit, earlier) < _NOISE * fit.evidence:
+            if fit.evidence < 0 or (earlier and margin(fit, earlier) < _NOISE * fit.evidence):
                 break
             earlier = fit
     return Tracking(fit, width, chain.shares_moved(moves), fit.evidence > DECISIVE)

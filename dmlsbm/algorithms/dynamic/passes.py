@@ -49,12 +49,13 @@ def survey(line: Timeline, paths: np.ndarray, k: int, like: PathFit | None = Non
     degrees = (flat if like is None else like.degrees).astype(np.float32)
     ties.job.view(ties.reweighting.or_none)
     args = line.channels, line.gains, ties.job.executor.put(paths), degrees
-    counts, moves, members, (by_layer, by_node) = ties.job.sum("count-paths", _survey, *args)
-    activity = Activity.NODE_AND_LAYER
-    if like is not None and by_layer[0] < _OVERDISPERSED * by_layer[1]:
-        activity = Activity.NONE if by_node[0] < _OVERDISPERSED * by_node[1] else Activity.NODE
+    counts, moves, (members, masses), strays = ties.job.sum("count-paths", _survey, *args)
+    by_layer, by_node = strays[:, 0] >= _OVERDISPERSED * strays[:, 1]
+    activity = Activity.NODE if by_node else Activity.NONE
+    if by_layer or like is None:
+        activity = Activity.NODE_AND_LAYER
     counts, mirror = counts * line.gains[..., None, None], ties.mirror[: line.channels.size]
-    return PathFit(paths, counts, moves.sum(axis=1), moves[1:], *members, activity, mirror)
+    return PathFit(paths, counts, moves.sum(axis=1), moves[1:], members, masses, activity, mirror)
 
 
 def sweep(line: Timeline, fit: PathFit, transitions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
