@@ -12,7 +12,7 @@ from dmlsbm.algorithms.dynamic import chain
 _TINY = 1e-30
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _ExposedModel(BlockModel):
     """A block model that is told how large its groups are in each channel."""
 
@@ -75,7 +75,7 @@ class PathFit:
         shared = counts, self.sizes[0] + _TINY, Activity.NODE_AND_LAYER, self.mirror, kinds
         if members is None:
             return BlockModel(*shared)
-        return _ExposedModel(*shared, np.repeat(members, kinds, axis=0))
+        return _ExposedModel(*shared, members=np.repeat(members, kinds, axis=0))
 
 
 def margin(challenger: PathFit, holder: PathFit) -> float:
