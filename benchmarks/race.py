@@ -98,7 +98,17 @@ def main():
         f"First call, with imports and compiling or loading kernels: {first - second:.1f} s more\n"
     )
     row(
-        *["workload", "method", "entries", "baseline s", "our s", "ratio", "baseline error", "our error", "passes"],
+        *[
+            "workload",
+            "method",
+            "entries",
+            "baseline s",
+            "our s",
+            "ratio",
+            "baseline error",
+            "our error",
+            "passes",
+        ],
         "ns an entry",
         "floor",
         "baseline MB",

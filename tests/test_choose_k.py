@@ -58,7 +58,7 @@ def test_a_merge_gains_what_was_foreseen(activity, directed):
     counts = rng.poisson(rng.uniform(1, 400, (6, 4, 4)), (6, 4, 4)).astype(float)
     mirror = np.arange(6) ^ directed
     model = BlockModel(
-        counts + counts[mirror].mT, np.array([9.0, 20, 30, 14]), activity, mirror, 1 + directed
+        counts + counts[mirror].mT, np.array([9.0, 20, 30, 14]), activity, mirror, 1 + directed, 0.3
     )
     gains = [model.merged(1, other).evidence - model.evidence for other in (2, 3)]
     np.testing.assert_allclose(model.merge_gains(1)[2:], gains)

@@ -11,6 +11,7 @@ from drawn import layers_of, planted
 
 import dmlsbm
 from benchmarks.clusters import Peaks, bytes_between_workers
+from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, ResourceError, misclustering
 from dmlsbm.algorithms.methods import METHODS
 from dmlsbm.execution import progress
@@ -74,7 +75,7 @@ def test_the_explicit_route(tmp_path, client):
 
 def test_traffic_does_not_grow_with_the_edges(client):
     moved = []
-    for degree in (4, 40):
+    for degree in (20, 100):
         network, _ = dmlsbm.simulate([20_000], np.full((4, 1, 1), degree / 20_000), lazy=True)
         moved.append(bytes_between_workers(client, network))
     panel = 20_000 * 64
@@ -125,7 +126,7 @@ def test_a_worker_that_joins_late_is_used(stored):
 
 
 def test_a_network_larger_than_the_workers_streams_under_their_cap(tmp_path):
-    network, truth = planted(50_000, 40, 4, 60, power=None, lazy=True)
+    network, truth = Workload(50_000, 40, 4, 60, power=None).draw(lazy=True)
     network, limit = network.to_zarr(tmp_path / "network.zarr"), 800_000_000
     with own_cluster(n_workers=1, memory_limit=limit) as cluster, Client(cluster) as client:
         with Peaks(client) as peaks:

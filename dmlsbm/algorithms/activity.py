@@ -20,24 +20,23 @@ class Activity(IntEnum):
     NODE_AND_LAYER = 2
 
 
-def choose_activity(ties: Ties, labels: np.ndarray, k: int) -> Activity:
-    """The least correction that leaves the degrees within groups looking like Poisson counts."""
+def choose_activity(ties: Ties, labels: np.ndarray, k: int) -> tuple[Activity, float]:
+    """The least correction that leaves the degrees within groups looking like Poisson counts.
+
+    Also how far to trust the way a node spreads its ties over the layers: 1 over its dispersion.
+    """
     groups, profiles = labels[ties.profiled], ties.profiles
     members = (groups[:, None] == np.arange(k)).astype(np.float32)
     sums, sizes = members.T @ profiles, members.sum(axis=0)
     freedom = len(groups) - np.count_nonzero(sizes)
-    if freedom < 1:
-        return Activity.NONE
 
-    shares = conditional_shares(sums, ties.kinds)
     cells = np.maximum(np.count_nonzero(sums, axis=1) - ties.kinds, 0) @ np.maximum(sizes - 1, 0)
-    expected = shares[groups] * kind_totals(profiles, ties.kinds)
-    if cells and pearson(profiles, expected) > _OVERDISPERSED * cells:
-        return Activity.NODE_AND_LAYER
+    expected = conditional_shares(sums, ties.kinds)[groups] * kind_totals(profiles, ties.kinds)
+    if cells and (dispersion := pearson(profiles, expected) / cells) > _OVERDISPERSED:
+        return Activity.NODE_AND_LAYER, float(1 / dispersion)
     means = sums.sum(axis=1) / np.maximum(sizes, 1)
-    if pearson(ties.strengths[ties.profiled], means[groups]) > _OVERDISPERSED * freedom:
-        return Activity.NODE
-    return Activity.NODE if ties.roles_apart else Activity.NONE
+    uneven = pearson(ties.strengths[ties.profiled], means[groups]) > _OVERDISPERSED * freedom > 0
+    return Activity.NODE if uneven or ties.roles_apart else Activity.NONE, 1.0
 
 
 def degrees_show_groups(ties: Ties) -> bool:

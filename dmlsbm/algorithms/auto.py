@@ -17,6 +17,7 @@ from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 
 _CHEAP_RESTARTS = 4
+_CLEAR_GAP = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ def fit_known_k(
             best = _best(search, tried, k)
             effort.checkpoint.save("labels", best.labels)
             if not _is_settled(search, best, k) and search.has_structure(best):
-                tried.append(_cut_down(search, search.grow(search.prune(best)), k))
+                tried.append(_cut_down(search, search.grow(search.prune(best), k + 1), k))
                 best = _best(search, tried, k)
             if _is_settled(search, best, k) and not search.misfits(best):
                 return Solution(best, latest)
@@ -101,10 +102,12 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
         )
         for turn in range(_CHEAP_RESTARTS if search.ties.cheap else 1)
     ]
-    free = search.grow(search.best(*map(search.prune, [_best(search, tried, k), surplus[0]])))
+    free = search.grow(
+        search.best(*map(search.prune, [_best(search, tried, k), surplus[0]])), 2 * k
+    )
     tried.append(_cut_down(search, free, k))
     best = _best(search, tried, k)
-    open_question = best.k == k and not (free.k == k and best.crisp)
+    open_question = best.k == k and not (free.k == k and best.crisp) and not _has_gap(ritz, k)
     misfit = open_question and (search.misfits(best) or search.misfits(tried[0]))
     if misfit and is_assortative(best) and is_assortative(free):
         return most_cohesive(search, best, [free, *surplus, *tried])
@@ -113,6 +116,11 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
         explains = sliced.model.activity < free.model.activity
         return sliced if best.k < k or explains else best
     return best if best.k == k else merging.merge_down(free, k)
+
+
+def _has_gap(ritz: Ritz, k: int) -> bool:
+    """Whether the spectrum itself shows `k` groups, so that none is an arbitrary cut."""
+    return k >= ritz.values.size or ritz.values[k - 1] > _CLEAR_GAP * abs(ritz.values[k])
 
 
 def _slice_by_degree(search: Search, fit: Fit, k: int) -> Fit:

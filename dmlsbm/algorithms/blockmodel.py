@@ -20,6 +20,9 @@ class BlockModel:
     activity: Activity
     mirror: np.ndarray  # as in `Ties`
     kinds: int
+    # With an activity for each node and layer, when a node has its ties is no part of the model.
+    # Yet groups do come and go together, so it counts as a second, overdispersed observation.
+    trust: float = 0.0
 
     @property
     def k(self) -> int:
@@ -72,6 +75,9 @@ class BlockModel:
         if self.activity is Activity.NODE:
             weighted = kind_totals(self.totals * loads.T, self.kinds)
             loads = (weighted / np.maximum(kind_totals(self.totals, self.kinds), _TINY)).T
+        else:
+            seen, due = self.trust * self._timing
+            loads = loads - self.trust * np.log((seen + 1) / (due + 1))
         return tables - loads[:, None, :], offsets
 
     def channel_gains(self) -> np.ndarray:
@@ -85,7 +91,31 @@ class BlockModel:
 
         Ratios are integrated out under Gamma(1, 1), and group shares under Dirichlet(1).
         """
-        return max(self._tie_evidence) + _label_evidence(self.sizes)
+        return self.evidence_at(self.trust)
+
+    def evidence_at(self, trust: float) -> float:
+        return max(self._tie_evidence) + _label_evidence(self.sizes) + self.timing_evidence(trust)
+
+    def timing_evidence(self, trust: float) -> float:
+        """What it adds that groups have their ties in different layers."""
+        if self.activity is not Activity.NODE_AND_LAYER:
+            return 0.0
+        timing = trust * self._timing
+        return cell_evidence(*timing).sum() - cell_evidence(*timing.sum(axis=2)).sum()
+
+    def timing_gains(self, group: int, trust: float) -> np.ndarray:
+        """What merging each group with `group` adds to `timing_evidence`."""
+        if self.activity is not Activity.NODE_AND_LAYER:
+            return np.zeros(self.k)
+        timing = trust * self._timing
+        apart = cell_evidence(*timing).sum(axis=0)
+        return cell_evidence(*timing + timing[..., [group]]).sum(axis=0) - apart - apart[group]
+
+    @cached_property
+    def _timing(self) -> np.ndarray:
+        """[seen or expected, c, a]: group a's tie ends in channel c, if groups spread them alike."""
+        due = self.totals[:, None] * self.corrected(Activity.NODE).exposures
+        return np.stack([self.counts.sum(axis=2), due])
 
     def corrected(self, activity: Activity) -> "BlockModel":
         return self if activity is self.activity else replace(self, activity=activity)
@@ -117,6 +147,7 @@ class BlockModel:
         n, k, sizes = self.sizes.sum(), self.k, self.sizes
         gains += gammaln(sizes + sizes[group] + 1) - gammaln(sizes + 1) - lgamma(sizes[group] + 1)
         gains += np.log((n + k - 1) / (k * max(k - 1, 1)))
+        gains += self.timing_gains(group, self.trust)
         gains[group] = -np.inf
         return gains
 

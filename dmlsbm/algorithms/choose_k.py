@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from dmlsbm.algorithms import auto, sweeps
+from dmlsbm.algorithms.cohesion import is_assortative, modularity_by_k
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, signals, worth_trying
 from dmlsbm.algorithms.refine import Fit, describe
@@ -26,8 +27,8 @@ class Selection:
     """How K was chosen."""
 
     k: int
-    rule: str  # "split-merge", "eigengap" or "cross-validation"
-    scores: dict[int, float]  # by K; log Bayes factors, eigenvalue ratios or log-likelihoods
+    rule: str  # "split-merge", "eigengap", "modularity" or "cross-validation"
+    scores: dict[int, float]  # by K: log Bayes factors, ratios, modularities or log-likelihoods
     eigenvalues: np.ndarray  # of the normalised bias-adjusted squares
     capped: bool  # the search stopped at max_clusters
 
@@ -41,7 +42,9 @@ class Selection:
         if self.runner_up is None:
             return True
         best, second = self.scores[self.k], self.scores[self.runner_up]
-        return best > _CLEAR_RATIO * second if self.rule == "eigengap" else best > second + DECISIVE
+        if self.rule in ("eigengap", "modularity"):
+            return best > _CLEAR_RATIO * second
+        return best > second + DECISIVE
 
 
 def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
@@ -49,25 +52,29 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
 
     Where no block model fits, evidence keeps rising with K; the eigenvalue gap then decides.
     """
-    ties, best, width = search.ties, None, WIDTH
+    ties, best, width, misfit = search.ties, None, WIDTH, False
     while True:
         steps = auto.squares_steps(ties, width, effort)
         for ritz, last in worth_trying(ties, steps, width // 2, _LEAST_ITERATIONS):
+            if misfit and not last:  # the gaps will decide, and they need converged values
+                continue
             with progress.stage("choosing K"):
                 best = _overshoot_and_prune(search, ritz, best, effort)
-                if last and not (best.k > 1 and best.crisp and not ties.cheap):
+                if last and (ties.cheap or best.k == 1 or not best.crisp):
                     best = _step_up(search, ritz, best, effort)
-                best = search.grow(best)
-                misfit = best.k > 1 and search.misfits(best)
+                best = search.grow(best, width)
+                misfit = best.k > 2 and search.misfits(best)
             if best.k > 1 and best.crisp and not misfit:
                 break
         assert best is not None
-        if best.k + _SURPLUS <= width or width >= search.max_k:
+        gaps = _largest_gap(ritz, min(best.k, width - 1), search.max_k)
+        seen_enough = misfit and width > WIDTH and gaps.scores[gaps.k] > _CLEAR_RATIO
+        if best.k + _SURPLUS <= width or width >= search.max_k or seen_enough:
             break
-        width = block_width(max(2 * width - _SURPLUS, best.k))
+        width = block_width(2 * width - _SURPLUS)
 
-    if misfit and best.k > 2:
-        selection = _largest_gap(ritz, min(best.k, width - 1), search.max_k)
+    if misfit:
+        selection = _most_modular(gaps, best) if is_assortative(best) else gaps
         return selection, auto.fit_known_k(search, selection.k, effort, ritz=ritz)
     scores = search.scores_by_k(best)
     selection = Selection(best.k, "split-merge", scores, ritz.values, best.k == search.max_k > 1)
@@ -167,6 +174,16 @@ def _step_up(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
             )
             k += 1
     return best
+
+
+def _most_modular(gaps: Selection, fine: Fit) -> Selection:
+    """Several gaps of like size mark levels of a hierarchy. Modularity picks among them."""
+    levels = [k for k, ratio in gaps.scores.items() if ratio**2 >= gaps.scores[gaps.k]]
+    if len(levels) == 1:
+        return gaps
+    modularities = modularity_by_k(fine)
+    scores = {k: modularities[k] for k in levels}
+    return replace(gaps, k=max(scores, key=scores.__getitem__), rule="modularity", scores=scores)
 
 
 def _largest_gap(ritz: Ritz, most: int, max_k: int) -> Selection:

@@ -12,18 +12,21 @@ import numpy as np
 from dmlsbm.algorithms import sweeps
 from dmlsbm.algorithms.activity import Activity
 from dmlsbm.algorithms.blockmodel import BlockModel
-from dmlsbm.algorithms.merging import merge_down
+from dmlsbm.algorithms.merging import merge_down, merge_path
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import Search
+from dmlsbm.algorithms.sweeps import Doubts
 
 _ASSORTATIVE = 0.8  # blocks drawn at random give a half
+_SMALLEST_GROUP = 3
 _RESTING, _PATIENCE, _SETTLED = 0.3, 3, 1e-5
 
 
 class PlantedPartition(BlockModel):
     @classmethod
-    def of(cls, model: BlockModel) -> "PlantedPartition":
-        return cls(model.counts, model.sizes, Activity.NODE_AND_LAYER, model.mirror, model.kinds)
+    def of(cls, model: BlockModel, trust: float = 0.0) -> "PlantedPartition":
+        activity = Activity.NODE_AND_LAYER
+        return cls(model.counts, model.sizes, activity, model.mirror, model.kinds, trust)
 
     @cached_property
     def inside_and_between(self) -> np.ndarray:
@@ -44,7 +47,7 @@ class PlantedPartition(BlockModel):
     def evidence(self) -> float:
         """The log-likelihood ratio. There are two rates a channel whatever the labels."""
         seen, due = self.inside_and_between
-        return float((seen * np.log(seen / due)).sum() / 2)
+        return float((seen * np.log(seen / due)).sum() / 2) + self.timing_evidence(self.trust)
 
     def modularity_gains(self, model: BlockModel, group: int) -> np.ndarray:
         """What merges in `model` gain at these rates: multilayer modularity, with each layer's
@@ -52,6 +55,7 @@ class PlantedPartition(BlockModel):
         inside, between = self.rates
         gains = np.log(inside / between) @ model.counts[:, group]
         gains -= (inside - between) @ model.expected[:, group]
+        gains += model.timing_gains(group, self.trust)
         gains[group] = -np.inf
         return gains
 
@@ -66,18 +70,43 @@ def is_assortative(fit: Fit) -> bool:
     return bool(energy[values > 0].sum() > _ASSORTATIVE * energy.sum())
 
 
+def modularity_by_k(fit: Fit) -> dict[int, float]:
+    """Multilayer modularity as `fit` is merged greedily by it."""
+
+    def gains_of(model: BlockModel, group: int) -> np.ndarray:
+        gains = (model.counts - model.expected)[:, group].sum(axis=0)
+        gains[group] = -np.inf
+        return gains
+
+    return {
+        model.k: float((model.counts - model.expected).sum(axis=0).trace() / model.totals.sum())
+        for model, _ in merge_path(PlantedPartition.of(fit.model), gains_of)
+    }
+
+
 def most_cohesive(search: Search, best: Fit, others: list[Fit]) -> Fit:
     """The best planted partition with as many groups as `best`, from any of these starts."""
-    k, guide = best.k, PlantedPartition.of(best.model)
-    starts = (replace(fit, model=PlantedPartition.of(fit.model)) for fit in others if fit.k >= k)
+    k, guide = best.k, PlantedPartition.of(best.model, best.model.trust)
+    starts = (
+        replace(fit, model=PlantedPartition.of(fit.model, guide.trust))
+        for fit in others
+        if fit.k >= k
+    )
     ends = (_climb(search, merge_down(fit, k, guide.modularity_gains)) for fit in starts)
-    return search.restart(max(ends, key=lambda fit: fit.model.evidence))
+    # A stray node or two is no group: such a fit has merged real ones and made up the number.
+    whole = [fit for fit in ends if fit.model.sizes.min() >= _SMALLEST_GROUP]
+    return search.restart(max(whole, key=lambda fit: fit.model.evidence)) if whole else best
 
 
 def _climb(search: Search, fit: Fit) -> Fit:
-    """Hard sweeps while the likelihood rises. K is given, so no group may lose its last node."""
-    ties = search.ties
-    best = fit = describe(ties, fit.labels, fit.k, doubts=fit.doubts, family=PlantedPartition)
+    """Hard sweeps while the likelihood rises. K is given, so no group may wither."""
+    ties, k, trust = search.ties, fit.k, fit.model.trust
+
+    def planted(labels: np.ndarray, counts: np.ndarray | None, doubts: Doubts) -> Fit:
+        full = describe(ties, labels, k, counts, doubts)
+        return replace(full, model=PlantedPartition.of(full.model, trust))
+
+    best = fit = planted(fit.labels, None, fit.doubts)
     failures = 0
     while failures < _PATIENCE:
         tables, offsets = fit.model.tables()
@@ -89,10 +118,11 @@ def _climb(search: Search, fit: Fit) -> Fit:
         # All moving at once can swing for ever, so some sit each sweep out.
         resting = ties.of_all_nodes(search.rng.random(ties.active.size) < _RESTING)
         labels[resting] = fit.labels[resting]
-        while (empty := np.bincount(ties.of_active(labels), minlength=fit.k) == 0).any():
-            labels = np.where(empty[fit.labels], fit.labels, labels)
+        least = np.minimum(fit.model.sizes, _SMALLEST_GROUP)
+        while (withered := np.bincount(ties.of_active(labels), minlength=k) < least).any():
+            labels = np.where(withered[fit.labels], fit.labels, labels)
         counts = sweeps.retally(ties, fit.model.counts, fit.labels, labels)
-        fit = describe(ties, labels, fit.k, counts, doubts, PlantedPartition)
+        fit = planted(labels, counts, doubts)
         if fit.model.evidence > best.model.evidence * (1 + _SETTLED):
             best = fit
         else:

@@ -45,7 +45,6 @@ def describe(
     k: int,
     counts: np.ndarray | None = None,
     doubts: Doubts | None = None,
-    family: type[BlockModel] = BlockModel,
 ) -> Fit:
     """The fit of `labels` as they are, less any empty groups."""
     counts = sweeps.tally(ties, labels, k) if counts is None else counts
@@ -57,9 +56,11 @@ def describe(
         shares = doubts.probabilities[:, kept]
         doubts = Doubts(doubts.nodes, shares / shares.sum(axis=1, keepdims=True))
     labels = compact(labels, sizes.size)
-    activity = choose_activity(ties, labels, sizes.size)
+    activity, trust = choose_activity(ties, labels, sizes.size)
     return Fit(
-        labels, family(counts, sizes.astype(float), activity, ties.mirror, ties.kinds), doubts
+        labels,
+        BlockModel(counts, sizes.astype(float), activity, ties.mirror, ties.kinds, trust),
+        doubts,
     )
 
 
@@ -104,10 +105,12 @@ def refine_softly(ties: Ties, fit: Fit, max_sweeps: int) -> Fit:
         best, *sums = zip(*rows.collect("soft-labels", _summarise, before, beliefs), strict=True)
         sizes, entropy, change = (np.sum(parts, axis=0) for parts in sums)
         labels = ties.of_all_nodes(np.concatenate(best))
-        activity = choose_activity(ties, labels, k)
+        activity, trust = choose_activity(ties, labels, k)
         settled = change < 5 * _SETTLED * rows.count and activity is model.activity
         counts = layer_cores(ties, beliefs)
-        model = replace(model, counts=counts, sizes=np.maximum(sizes, 1e-3), activity=activity)
+        model = replace(
+            model, counts=counts, sizes=np.maximum(sizes, 1e-3), activity=activity, trust=trust
+        )
         if settled:
             break
     return _with_doubts(ties, labels, model, beliefs, entropy)

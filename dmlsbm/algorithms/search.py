@@ -38,13 +38,16 @@ class Search:
             )
         return refine_hard(self.ties, fit, 2 if briefly else _HARD_SWEEPS)
 
-    def score(self, fit: Fit, by_layer: bool) -> float:
+    def score(self, fit: Fit, trust: float) -> float:
         """The log Bayes factor of `fit` against one group, or a lower bound on it.
 
-        With `by_layer`, each node's degree in each layer is taken as given, and is no evidence.
+        With `trust` below 1, each node has an activity in each layer.
         """
-        model, degrees = fit.model, None if by_layer else self._degree_evidence
-        if by_layer or (degrees is None and model.activity is Activity.NONE):
+        model = fit.model
+        if trust < 1:
+            return model.evidence_at(trust) + fit.entropy
+        degrees = self._degree_evidence
+        if degrees is None and model.activity is Activity.NONE:
             return model.evidence + fit.entropy
         corrected = model.corrected(Activity.NODE).evidence + fit.entropy + min(degrees or 0, 0)
         if degrees is None or model.activity is not Activity.NONE:
@@ -53,9 +56,9 @@ class Search:
         return max(corrected, model.evidence - max(degrees, 0))
 
     def scores(self, fits: list[Fit]) -> np.ndarray:
-        """Scores on one footing."""
-        by_layer = all(fit.model.activity is Activity.NODE_AND_LAYER for fit in fits)
-        return np.array([self.score(fit, by_layer) for fit in fits])
+        """Scores on one footing: the dispersion that the closest of the fits leaves."""
+        trust = max(fit.model.trust for fit in fits)
+        return np.array([self.score(fit, trust) for fit in fits])
 
     def best(self, *fits: Fit | None) -> Fit:
         """The best of `fits`; a later one must be decisively better."""
@@ -122,9 +125,11 @@ class Search:
         counts = None if fit.entropy else fit.model.counts
         return describe(self.ties, fit.labels, fit.k, counts, fit.doubts)
 
-    def grow(self, fit: Fit) -> Fit:
-        """Split groups, refine and prune, while the score rises."""
+    def grow(self, fit: Fit, enough: int) -> Fit:
+        """Split groups, refine and prune, while the score rises and groups are not `enough`."""
         for _ in range(_ROUNDS):
+            if fit.k >= enough:
+                break
             labels, k = splitting.propose_splits(self.ties, fit, self.rng, self.max_k)
             if k == fit.k:
                 break

@@ -10,13 +10,14 @@ _SHOWN = 12
 _RULES = {
     "split-merge": "the split-merge search",
     "eigengap": "the largest eigenvalue gap",
+    "modularity": "modularity, among the largest eigenvalue gaps",
     "cross-validation": "cross-validation",
 }
 
 
 def describe_fit(model: Any) -> str:
     sizes = np.bincount(model.labels_ + 1)
-    shown = ", ".join(f"{size:,}" for size in sizes[1 : _SHOWN + 1]) + ", ..." * (
+    shown = ", ".join(str(size) for size in sizes[1 : _SHOWN + 1]) + ", ..." * (
         sizes.size > _SHOWN + 1
     )
     groups = int(np.count_nonzero(sizes[1:]))
@@ -31,7 +32,7 @@ def describe_fit(model: Any) -> str:
             f"Mean confidence {confidence:.3f}; degree correction: {model.degree_correction_}."
         )
         ranked = np.argsort(-model.layer_importance_, kind="stable")[:3]
-        layers = (f"{model.layer_names_[at]} ({model.layer_importance_[at]:.0%})" for at in ranked)
+        layers = (f"{model.layer_names_[at]} ({model.layer_importance_[at]:.1%})" for at in ranked)
         lines.append(f"Most telling layers: {', '.join(layers)}.")
     elif groups > 1:
         lines.append(
@@ -49,8 +50,12 @@ def describe_selection(selection: Selection) -> str:
     if (other := selection.runner_up) is not None:
         best, second = selection.scores[selection.k], selection.scores[other]
         text += (
-            f": a {'clear' if selection.clear else 'close'} choice, with a score of {best:,.1f} "
-            f"against {second:,.1f} for K={other}"
+            f": a {'clear' if selection.clear else 'close'} choice, with a score of {_figure(best)} "
+            f"against {_figure(second)} for K={other}"
         )
     cap = " The search stopped at its cap: raise max_clusters (--max-clusters) to look further."
     return text + "." + (cap if selection.capped else "")
+
+
+def _figure(score: float) -> str:
+    return f"{score:,.0f}" if abs(score) >= 100 else f"{score:.3g}"

@@ -14,6 +14,7 @@ from dmlsbm.plot import style
 _SCORES = {
     "split-merge": "log Bayes factor against one group",
     "eigengap": "eigenvalue K over the next",
+    "modularity": "modularity",
     "cross-validation": "gain in held-out log-likelihood",
 }
 _OFF_SCALE = 2  # times the second eigenvalue
