@@ -104,6 +104,7 @@ def test_a_lost_scheduler_is_an_error(tmp_path):
     options = {"stderr": subprocess.PIPE, "cwd": tmp_path}
     options["env"] = {**os.environ, "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
     with (
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
         LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
         background(*PROGRAM, *words.split(), cluster.scheduler_address, **options) as process,
     ):

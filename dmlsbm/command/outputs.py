@@ -15,7 +15,7 @@ import fsspec
 from dmlsbm.errors import DmlsbmError, InputError, StoreError
 from dmlsbm.sources import store
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.reading import _expand
+from dmlsbm.sources.reading import expand
 
 STDOUT = "-"
 
@@ -127,7 +127,7 @@ def check_apart(
             if _holds(place, other) or _holds(other, place):
                 raise InputError(f"The outputs {other_url} and {url} collide. Name them apart.")
     for given in inputs:
-        expanded = list(map(_identity, _expand(given, options) or [given]))
+        expanded = list(map(_identity, expand(given, options) or [given]))
         for place, url in places:
             if url == STDOUT:
                 continue

@@ -100,7 +100,7 @@ def read_labels(url: str, options: ReadOptions) -> Any:
     if not table.num_rows:
         raise InputError(f"There are no labels in {file.origin}. Check the file.")
     with suppress(pa.ArrowInvalid):  # groups may have names
-        columns["label"] = columns["label"].cast(pa.int64())
+        columns["label"] = columns["label"].cast(pa.float64()).cast(pa.int64())
     return pa.table(columns).to_pandas()
 
 

@@ -83,6 +83,7 @@ def _children_deaf_to_ctrl_c() -> Iterator[None]:
 def _running_cluster(scheduler: str, wait_for: int | None) -> Iterator[None]:
     from distributed import Client
     from distributed.comm import CommClosedError
+    from distributed.utils import silence_logging_cmgr
 
     address = _address(scheduler)
     try:
@@ -92,7 +93,8 @@ def _running_cluster(scheduler: str, wait_for: int | None) -> Iterator[None]:
             f"Cannot connect to the scheduler {scheduler}: {str(error).rstrip('.')}. Check that "
             "it runs, and that Dask's TLS settings here match its own."
         ) from error
-    with client:
+    # Dask would log a traceback for each message that a lost scheduler does not get.
+    with silence_logging_cmgr(logging.CRITICAL), client:
         try:
             _await_workers(client, wait_for or 1)
             yield
