@@ -22,6 +22,10 @@ from dmlsbm import MultilayerSBM, misclustering
 from dmlsbm.execution.threads import thread_map
 
 ERROR_ALLOWED = 1e-4
+COLUMNS = (
+    "workload | method | entries | baseline s | our s | ratio | baseline error | our error"
+    " | passes | ns an entry | floor | baseline MB | our MB"
+)
 
 
 def traced(function):
@@ -97,23 +101,7 @@ def main():
     print(
         f"First call, with imports and compiling or loading kernels: {first - second:.1f} s more\n"
     )
-    row(
-        *[
-            "workload",
-            "method",
-            "entries",
-            "baseline s",
-            "our s",
-            "ratio",
-            "baseline error",
-            "our error",
-            "passes",
-        ],
-        "ns an entry",
-        "floor",
-        "baseline MB",
-        "our MB",
-    )
+    row(COLUMNS)
     ratios, accurate = zip(*(race(*each, options) for each in workloads.items()), strict=True)
     for method, own in zip(options.method, np.transpose(ratios), strict=True):
         print(f"{method}: geometric mean {gmean(own):.1f}x, lowest {min(own):.1f}x")

@@ -25,16 +25,16 @@ from dmlsbm.execution import progress
 def billion(options, folder):
     """Level blocks with 2.2 billion entries, on two workers of 3 GB."""
     workload = Workload(options.nodes, 50, 8, 22, power=None)
-    with computing(workers=2, threads=1, memory_limit=3 * 10**9):
-        with Peaks(distributed.default_client()) as peaks:
-            drawn, truth = workload.draw(lazy=True)
-            drawing, network = timed(lambda: drawn.to_zarr(folder / "network.zarr"))
-            print(f"{network} drawn into a store in {drawing:.0f} s", flush=True)
-            report = progress.watching(
-                lambda s: s.finished and print(f"{s.name}: {s.seconds:.1f} s", flush=True)
-            )
-            with counting_passes() as passes, report:
-                seconds, model = timed(lambda: MultilayerSBM(8, random_state=0).fit(network))
+    with (
+        computing(workers=2, threads=1, memory_limit=3 * 10**9),
+        Peaks(distributed.default_client()) as peaks,
+        progress.watching(lambda stage: stage.finished and row(stage.name, stage.seconds)),
+    ):
+        drawn, truth = workload.draw(lazy=True)
+        network = drawn.to_zarr(folder / "network.zarr")
+        print(network, flush=True)
+        with counting_passes() as passes:
+            seconds, model = timed(lambda: MultilayerSBM(8, random_state=0).fit(network))
     each = seconds / (2 * network.n_edges) / (passes.panels + passes.sweeps) * 1e9
     print(model.plan_)
     print(f"fit: {seconds:.0f} s, {passes} passes, {each:.2f} ns an entry and pass")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -27,7 +28,8 @@ from benchmarks.baseline import baseline
 edges = pd.read_csv(sys.argv[1])
 codes, nodes = pd.factorize(pd.concat([edges.source, edges.target]))
 edges["i"], edges["j"] = codes.reshape(2, -1)
-halves = [sp.csr_array((np.ones(len(e)), (e.i, e.j)), (len(nodes),) * 2) for _, e in edges.groupby("layer")]
+shape = len(nodes), len(nodes)
+halves = [sp.csr_array((np.ones(len(e)), (e.i, e.j)), shape) for _, e in edges.groupby("layer")]
 labels = baseline([half + half.T for half in halves], int(sys.argv[2]))
 pd.DataFrame({"node": nodes, "label": labels}).to_csv(sys.stdout, index=False)
 """
@@ -145,7 +147,7 @@ def shapes(options):
         layers = list(map(change, layers)) if change else layers
         entries = sum(layer.nnz for layer in layers) * (1 + workload.directed)
         seconds, passes, model = cost(
-            lambda: Network.from_layers(layers, directed=workload.directed), workload.k
+            partial(Network.from_layers, layers, directed=workload.directed), workload.k
         )
         each = seconds / entries / (passes.panels + passes.sweeps) * 1e9
         if name == "mid":

@@ -98,7 +98,7 @@ class BlockModel:
 
     def timing_evidence(self, trust: float) -> float:
         """What it adds that groups have their ties in different layers."""
-        if self.activity is not Activity.NODE_AND_LAYER:
+        if self.activity is not Activity.NODE_AND_LAYER or not trust:
             return 0.0
         timing = trust * self._timing
         return cell_evidence(*timing).sum() - cell_evidence(*timing.sum(axis=2)).sum()
@@ -113,7 +113,7 @@ class BlockModel:
 
     @cached_property
     def _timing(self) -> np.ndarray:
-        """[seen or expected, c, a]: group a's tie ends in channel c, if groups spread them alike."""
+        """[seen or expected, c, a]: group a's tie ends in channel c."""
         due = self.totals[:, None] * self.corrected(Activity.NODE).exposures
         return np.stack([self.counts.sum(axis=2), due])
 

@@ -23,7 +23,8 @@ _ROUNDING = 2e-6  # of float32 products, against the largest eigenvalue
 
 
 class Operator(Protocol):
-    rows: Rows
+    @property
+    def rows(self) -> Rows: ...
 
     def __matmul__(self, x: Tall) -> Tall: ...
 
@@ -139,9 +140,8 @@ def _solve_whole(operator: Operator, width: int, by_size: bool) -> Ritz:
     matrix = (operator @ identity).to_numpy()
     _check_symmetric(matrix, matrix)
     wanted = None if by_size else (max(0, size - width), size - 1)
-    values, vectors = _ranked(
-        *scipy.linalg.eigh(matrix.astype(float), subset_by_index=wanted), by_size
-    )
+    values, vectors = scipy.linalg.eigh(matrix.astype(float), subset_by_index=wanted)
+    values, vectors = _ranked(values, vectors, by_size)
     values, vectors = values[:width], vectors[:, :width]
     return Ritz(values, 0 * values, abs(values).max(), [identity], vectors, vectors * values, 1)
 

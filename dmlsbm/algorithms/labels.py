@@ -48,7 +48,7 @@ def numbers_by_size(labels: np.ndarray, k: int) -> np.ndarray:
         (labels == group).argmax() if (sizes == size).sum() > 1 else 0
         for group, size in enumerate(sizes)
     ]
-    return np.argsort(np.lexsort((firsts, -sizes)))
+    return np.argsort(np.lexsort((np.array(firsts), -sizes)))
 
 
 def numbers_like(labels: np.ndarray, k: int, earlier: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def absorb_hubs(fit: Fit) -> Fit:
         ends = fit.model.counts.sum(axis=(0, 2)) + 1e-30
         degrees = ends / fit.model.sizes
         losses = np.full((fit.k, fit.k), np.inf)
-        for hubs in np.flatnonzero(degrees > _HUB_RATIO * degrees.min()):
+        for hubs in np.flatnonzero(degrees > _HUB_RATIO * degrees.min()).tolist():
             loss = -fit.model.merge_gains(hubs) * (1 / ends + 1 / ends[hubs])
             losses[hubs] = np.where(degrees[hubs] > _HUB_RATIO * degrees, loss, np.inf)
         if losses.min() > _LITTLE:

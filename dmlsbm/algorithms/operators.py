@@ -98,7 +98,7 @@ def warm_start(ties: Ties, operator: LayerOperator, width: int, seed: int) -> Ta
     spread = np.sqrt(np.maximum(ties.profiles.mean(axis=0), 1e-30))
     profiles = (ties.profiles / np.sqrt(totals + totals.mean()) / spread).astype(float)
     variances, axes = np.linalg.eigh(profiles.T @ profiles)
-    count = min(WIDTH, np.count_nonzero(variances > 1e-6 * variances[-1]))
+    count = min(WIDTH, int(np.sum(variances > 1e-6 * variances[-1])))
     axes = axes[:, ::-1][:, :count]
     axes *= np.sign(axes[abs(axes).argmax(axis=0), np.arange(count)])
     loadings = aligned_zeros(ties.gains.size, WIDTH)

@@ -85,7 +85,7 @@ class Ties:
         if not self.job.blocks.directed:
             return False
         by_direction = self.profiles.reshape(len(self.profiles), -1, 2, self.kinds // 2)
-        return not by_direction.any(axis=(1, 3)).all(axis=1).any()
+        return not by_direction.sum(axis=(1, 3)).min(axis=1).any()
 
     @property
     def kinds(self) -> int:

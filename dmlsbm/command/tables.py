@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import File, reading, shown
+from dmlsbm.sources.files import File, reading
 from dmlsbm.sources.formats.companions import columns_of
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables.columns import plain
 from dmlsbm.sources.tables.text import TextTable
+from dmlsbm.sources.urls import shown
 
 # What a spreadsheet would compute; -12, +3120555 and @ana it would not. Apostrophes that are
 # already in front count too, so that reading can always take one off.

@@ -85,6 +85,8 @@ def _running_cluster(scheduler: str, wait_for: int | None) -> Iterator[None]:
     from distributed.comm import CommClosedError
     from distributed.utils import silence_logging_cmgr
 
+    from dmlsbm.execution.cluster import Cluster
+
     address = _address(scheduler)
     try:
         client = Client(address)
@@ -96,7 +98,9 @@ def _running_cluster(scheduler: str, wait_for: int | None) -> Iterator[None]:
     # Dask would log a traceback for each message that a lost scheduler does not get.
     with silence_logging_cmgr(logging.CRITICAL), client:
         try:
-            _await_workers(client, wait_for or 1)
+            cluster = Cluster(client)
+            if len(cluster.workers()) < (wait_for or 1):  # checks versions before any input is read
+                cluster.wait_for(wait_for or 1)
             yield
         except (CancelledError, CommClosedError) as error:
             raise ResourceError(
@@ -115,18 +119,3 @@ def _address(scheduler: str) -> str:
             f"{scheduler} is no scheduler file. Give one that a running scheduler has written, "
             "or an address such as tls://host:8786."
         ) from None
-
-
-def _await_workers(client: Any, count: int) -> None:
-    """Also checks that they have this dmlsbm, before any input is read."""
-    from dmlsbm.execution.cluster import Cluster
-
-    Cluster(client).workers()
-    patience = dask.config.get("dmlsbm.worker-timeout", "1h")
-    try:
-        client.wait_for_workers(count, timeout=patience)
-    except TimeoutError as error:
-        raise ResourceError(
-            f"Fewer than {count} workers joined within {patience}. Lower --wait-for, or wait "
-            "longer by setting DASK_DMLSBM__WORKER_TIMEOUT."
-        ) from error

@@ -222,13 +222,11 @@ def _needs(network: Network, layers: np.ndarray, k: int | None) -> tuple[int, in
 
 def _steps(times: Any, names: Sequence[Any]) -> np.ndarray:
     """The time from each layer to the next, in units of the median."""
-    from dmlsbm.sources.names import _as_text, _dates, _numbered, _numbers
+    from dmlsbm.sources.names import name_values
 
     if times is not None and np.shape(times) != (len(names),):
         raise InputError(f"Got {np.size(times)} times; give {len(names)}, one a layer in use.")
-    texts = _as_text(map(str, names if times is None else times))
-    readings = (parse(texts) for parse in (_numbers, _numbered, _dates))
-    values = next((values for values in readings if values is not None), None)
+    values = name_values(map(str, names if times is None else times))
     if values is None or (np.diff(values) <= 0).any():
         if times is not None:
             raise InputError("times must be numbers or dates, each later than the one before.")

@@ -50,7 +50,7 @@ def describe_selection(selection: Selection) -> str:
     if (other := selection.runner_up) is not None:
         best, second = selection.scores[selection.k], selection.scores[other]
         text += (
-            f": a {'clear' if selection.clear else 'close'} choice, with a score of {_figure(best)} "
+            f": a {'clear' if selection.clear else 'close'} choice, scoring {_figure(best)} "
             f"against {_figure(second)} for K={other}"
         )
     cap = " The search stopped at its cap: raise max_clusters (--max-clusters) to look further."

@@ -90,7 +90,7 @@ def _listed(value: Any) -> Any:
 def _digest(block: Block) -> bytes:
     digest = hashlib.sha256(repr([*block[:2], *map(len, block[2:])]).encode())
     for array in block[2:]:
-        digest.update(array)
+        digest.update(array.data)
     return digest.digest()
 
 

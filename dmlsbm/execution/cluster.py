@@ -56,7 +56,7 @@ class Cluster:
 
     def workers(self) -> list[Worker]:
         while not (live := self.client.scheduler_info(n_workers=-1)["workers"]):
-            self._wait_for_a_worker()
+            self.wait_for(1)
         if newcomers := [address for address in live if address not in self._live]:
             self._check_versions(newcomers)
             self.client.register_plugin(_Unpin())
@@ -110,14 +110,16 @@ class Cluster:
         if self.client.status == "running":
             self.client.run(function, *args, on_error="ignore")
 
-    def _wait_for_a_worker(self) -> None:
+    def wait_for(self, count: int) -> None:
+        """Wait for `count` workers, which may be sitting in a queue."""
         patience = dask.config.get("dmlsbm.worker-timeout", "1h")
-        logger.info("Waiting up to %s for a worker", patience)
+        logger.info("Waiting up to %s for %d worker(s)", patience, count)
         try:
-            self.client.wait_for_workers(1, timeout=patience)
+            self.client.wait_for_workers(count, timeout=patience)
         except TimeoutError as error:
+            few = "No worker" if count == 1 else f"Fewer than {count} workers"
             raise ResourceError(
-                f"No worker joined the cluster within {patience}. Start some, or wait longer by "
+                f"{few} joined the cluster within {patience}. Start more, or wait longer by "
                 "setting DASK_DMLSBM__WORKER_TIMEOUT."
             ) from error
 

@@ -71,7 +71,7 @@ def _assemble(
     panel = aligned_zeros(n_nodes if parts else 0, padded(width))
 
     def place(part: int) -> None:
-        rows = np.require(parts[part][:, columns], requirements="CW")
+        rows = np.require(parts[part][:, columns], requirements=["C", "W"])
         products.place_rows(rows, nodes[spans[part]], scale, panel)
 
     thread_map(place, range(len(parts)), len(share.runs))

@@ -43,7 +43,7 @@ def _spread_centres(points: np.ndarray, weights: np.ndarray, k: int, stream: int
             for point in range(count):
                 cost += weights[point] * min(nearest[point], distances[point])
             if cost < least:
-                least = cost
+                least = float(cost)
                 for axis in range(candidate.size):
                     centres[group, axis] = candidate[axis]
         _measure(points, centres[group], distances)

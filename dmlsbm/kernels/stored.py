@@ -123,7 +123,7 @@ def merge_runs(
         ends[run] = heads[run] + np.searchsorted(nodes, stop)
         heads[run] += np.searchsorted(nodes, start)
         n_rows += ends[run] - heads[run]
-        n_entries += np.int64(row_ptr[ends[run]]) - np.int64(row_ptr[heads[run]])
+        n_entries += int(np.int64(row_ptr[ends[run]]) - np.int64(row_ptr[heads[run]]))
     channel_ptr = np.zeros(channels[-1] + 2 if channels.size else 1, np.uint32)
     out_nodes, out_ptr = np.empty(n_rows, np.uint32), np.zeros(n_rows + 1, np.uint32)
     out_columns = np.empty(n_entries, np.uint32)
@@ -140,7 +140,7 @@ def merge_runs(
             leader, lowest, second = -1, stop, stop
             for run in range(oldest, newest):
                 if heads[run] < ends[run]:
-                    node = np.int64(row_nodes[heads[run]])
+                    node = int(np.int64(row_nodes[heads[run]]))
                     second = min(second, max(node, lowest))
                     if node < lowest:
                         leader, lowest = run, node

@@ -141,7 +141,7 @@ def profile_nodes(
     scratch, room = np.empty(wanted.size + 1, np.uint32), 0
     for slot in range(block.channels.size):
         for row in wanted_rows(block, slot, wanted, scratch):
-            room += min(k, np.int64(row_ptr[row + 1] - row_ptr[row]))
+            room += min(k, int(np.int64(row_ptr[row + 1] - row_ptr[row])))
     nodes, cells = np.empty(room + 1, np.uint32), np.empty(room + 1, np.uint32)
     values, sums, count = np.empty(room + 1, np.float32), np.zeros(k), 0
     for slot, channel in enumerate(block.channels):

@@ -12,7 +12,7 @@ from dmlsbm.algorithms.memberships import group_sizes, layers_spent, usual_label
 from dmlsbm.display import network_facts
 from dmlsbm.network import Network
 from dmlsbm.plot import style
-from dmlsbm.sources.files import shown
+from dmlsbm.sources.urls import shown
 
 _TYPICAL = 6  # members named for each group
 _ANNOTATIONS = 5  # listed for each group

@@ -15,7 +15,7 @@ from dmlsbm.sources.formats.companions import columns_of, named_in_order
 from dmlsbm.sources.matrices import name_array
 from dmlsbm.sources.names import name_order
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.reading import _expand
+from dmlsbm.sources.reading import expand
 from dmlsbm.sources.tables.columns import plain
 from dmlsbm.sources.tables.text import TextTable
 
@@ -102,7 +102,7 @@ def _tables(tables: Any, options: ReadOptions) -> dict[Any, _Table]:
     if not named:
         raise InputError("There are no expression tables. Give at least one.")
     if named is not tables and all(map(_is_path, named.values())):
-        urls = [url for given in named.values() for url in _expand(os.fspath(given), options) or ()]
+        urls = [url for given in named.values() for url in expand(os.fspath(given), options) or ()]
         named = named_in_order([File.at(url, options) for url in dict.fromkeys(urls)])
     found = {}
     for name, table in named.items():

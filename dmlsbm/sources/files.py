@@ -15,15 +15,10 @@ import pyarrow as pa
 
 from dmlsbm.errors import DmlsbmError, InputError
 from dmlsbm.sources.options import ReadOptions
+from dmlsbm.sources.urls import shown
 
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _COMPRESSED = {*_ARROW_CODECS, "xz", "zip"}
-
-
-def shown(url: Any) -> str:
-    """`url` without the parts that can hold credentials."""
-    url = os.fspath(url)
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", url) if "://" in url else url
 
 
 @contextmanager

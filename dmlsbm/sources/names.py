@@ -29,17 +29,23 @@ def name_order(names: pa.Array | pa.ChunkedArray | Iterable[Any]) -> np.ndarray:
     return _text_order(texts) if order is None else order
 
 
-def value_order(names: pa.Array | pa.ChunkedArray | Iterable[Any]) -> np.ndarray | None:
-    """Their order if the names are all numbers, all dates, or alike but for a number."""
+def name_values(names: pa.Array | pa.ChunkedArray | Iterable[Any]) -> np.ndarray | None:
+    """Their values if the names are all numbers, all dates, or alike but for a number."""
     texts = _as_text(names)
-    for parse in (_numbers, _numbered, _dates):
-        if len(texts) and (values := parse(texts)) is not None:
-            order = np.argsort(values)
-            if (np.diff(values[order]) == 0).any():  # such as 7 and 007
-                order = _text_order(texts)
-                order = order[np.argsort(values[order], kind="stable")]
-            return order
-    return None
+    readings = (parse(texts) for parse in (_numbers, _numbered, _dates) if len(texts))
+    return next((values for values in readings if values is not None), None)
+
+
+def value_order(names: pa.Array | pa.ChunkedArray | Iterable[Any]) -> np.ndarray | None:
+    """Their order by `name_values`, if they have any."""
+    texts = _as_text(names)
+    if (values := name_values(texts)) is None:
+        return None
+    order = np.argsort(values)
+    if (np.diff(values[order]) == 0).any():  # such as 7 and 007
+        order = _text_order(texts)
+        order = order[np.argsort(values[order], kind="stable")]
+    return order
 
 
 def _as_text(names: pa.Array | pa.ChunkedArray | Iterable[Any]) -> pa.Array:

@@ -8,8 +8,9 @@ from typing import Any
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources import formats, store, tables
-from dmlsbm.sources.files import locate, reading, shown
+from dmlsbm.sources.files import locate, reading
 from dmlsbm.sources.options import ReadOptions
+from dmlsbm.sources.urls import shown
 
 # Hidden files, Spark's markers, Excel's locks, and notes to the reader.
 _NOT_DATA = re.compile(
@@ -26,7 +27,7 @@ def read_inputs(inputs: Any, options: ReadOptions) -> Contents:
             "for matrices, Network.from_layers."
         )
     urls = list(map(os.fspath, listed))
-    files = {url: _expand(url, options) for url in urls}
+    files = {url: expand(url, options) for url in urls}
     if stores := [url for url in urls if files[url] is None]:
         if len(urls) > 1:
             raise InputError(
@@ -62,7 +63,7 @@ def _open_store(url: str, options: ReadOptions) -> Contents:
     return contents
 
 
-def _expand(url: str, options: ReadOptions) -> list[str] | None:
+def expand(url: str, options: ReadOptions) -> list[str] | None:
     """The files that `url` stands for, or None if it is a store."""
     remote = "://" in url
     with reading(shown(url)):

@@ -14,11 +14,12 @@ import pyarrow as pa
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import File, reading, shown
+from dmlsbm.sources.files import File, reading
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables.dialect import Dialect
 from dmlsbm.sources.tables.layers import order_layers
-from dmlsbm.sources.tables.text import MAX_LINE, TextTable, _Reader
+from dmlsbm.sources.tables.text import MAX_LINE, RowReader, TextTable
+from dmlsbm.sources.urls import shown
 
 _EXTENSION = re.compile(r"\.(\w+?)(\.(gz|bz2|zst|lz4|xz|zip))?$")
 _SIDE_FILE = re.compile(r"(?i)(\.ids|\.communities|(layers|nodes|layout|config)\.txt)$")
@@ -92,7 +93,7 @@ def rows_of(
     file: File, layout: Dialect, positions: Mapping[str, int], options: ReadOptions
 ) -> pa.Table:
     """All rows of a text table whose layout is known, with each position's cells under its key."""
-    return _joined(_Reader(file, layout, positions).stream(options.encoding), positions)
+    return _joined(RowReader(file, layout, positions).stream(options.encoding), positions)
 
 
 def columns_of(table: TextTable, positions: Mapping[str, int]) -> pa.Table:

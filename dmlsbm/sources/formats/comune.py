@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
-from dmlsbm.sources.files import File, locate, reading, shown
+from dmlsbm.sources.files import File, locate, reading
 from dmlsbm.sources.formats.companions import (
     check_alone,
     check_options,
@@ -24,6 +24,7 @@ from dmlsbm.sources.tables.columns import plain
 from dmlsbm.sources.tables.conversion import convert
 from dmlsbm.sources.tables.layers import Member
 from dmlsbm.sources.tables.text import TextTable
+from dmlsbm.sources.urls import shown
 
 _ENDING = re.compile(r"(?i)([-_.]multiplex)?\.edges(\.\w+)?$")
 _TIMESTAMP = re.compile(r"\d{9,}(\.\d+)?")

@@ -16,9 +16,9 @@ import numpy as np
 
 from dmlsbm.errors import StoreError
 from dmlsbm.execution.threads import thread_map
+from dmlsbm.sources.urls import shown
 
 PARTIAL_FILE = re.compile(r".+\.[0-9a-f]{32}\.partial")  # a local one, until it is whole
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*:\S*@|\?\S*")
 _REMOVALS = 3  # tries, as a task may be adding its last file to the folder
 
 Url = str | os.PathLike[str]
@@ -31,7 +31,7 @@ class Location:
     def __init__(self, url: Url, storage_options: Mapping[str, Any] | None = None) -> None:
         url = os.fspath(url)
         self._options = dict(storage_options or {})
-        self._name = _URL_SECRETS.sub("", url) if "://" in url else url
+        self._name = shown(url)
         self._fs = None
         self._root = os.path.abspath(os.path.expanduser(url))  # workers have other working folders
         if "://" in url:
@@ -163,8 +163,7 @@ class Location:
             full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             fix = "Nothing was lost; free some space" if full else "Check the path and your access"
             raise StoreError(
-                f"Cannot {action} the store {self}: {_URL_SECRETS.sub('', cause).rstrip('.')}. "
-                f"{fix}."
+                f"Cannot {action} the store {self}: {shown(cause).rstrip('.')}. {fix}."
             ) from None  # the original may quote credentials
 
 

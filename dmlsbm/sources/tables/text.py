@@ -52,7 +52,7 @@ class TextTable(Table):
     def parts(self, positions: Mapping[str, int]) -> list[Part]:
         if self._dialect is None:
             return []
-        file, reader = self._file, _Reader(self._file, self._dialect, positions)
+        file, reader = self._file, RowReader(self._file, self._dialect, positions)
         if not self._splits:
             rows = file.size * (_PACKING if file.compressed else 1) / self._line_bytes
             return [Part(self.origin, partial(reader.stream, self._encoding), int(rows))]
@@ -91,7 +91,7 @@ def _check_length(line: str | bytes, origin: str) -> None:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class RowReader:
     file: File
     layout: dialect.Dialect
     positions: Mapping[str, int]

@@ -1,0 +1,50 @@
+"""The manual's examples run as written, and its links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    """A page's examples share a folder, and run in their order."""
+    blocks = examples(page)
+    if not shutil.which("sh") and any(language == "sh" for language, _ in blocks):
+        pytest.skip("there is no shell")
+    steps = [
+        code if language == "python" else f"subprocess.run(['sh', '-ec', {code!r}], check=True)"
+        for language, code in blocks
+    ]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        [sys.executable, "-c", "\n".join(["import subprocess", *steps])],
+        cwd=tmp_path,
+        env={**os.environ, "PATH": path, "MPLBACKEND": "Agg"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("deploy/**/*.md")], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_example_has_three_groups():
+    import dmlsbm
+
+    assert dmlsbm.MultilayerSBM(random_state=0).fit(ROOT / "docs" / "example.csv").n_clusters_ == 3
