@@ -10,6 +10,7 @@ from dmlsbm.algorithms.ties import Ties
 # Variance over mean. Poisson counts give 1, and real networks seldom less than 2.
 _OVERDISPERSED = 1.5
 _BINS_A_DEVIATION = 4
+_MILD = 0.4  # the activities' deviation over their mean
 
 
 class Activity(IntEnum):
@@ -48,8 +49,17 @@ def degrees_show_groups(ties: Ties) -> bool:
     return bool(np.linalg.eigvalsh(residuals.T @ residuals)[-1] > 1.1 * noise_edge)
 
 
+def degrees_could_be_groups(ties: Ties) -> bool:
+    """Whether degrees vary more than Poisson counts, yet far less than hubs would make them."""
+    degrees = ties.strengths[ties.profiled]
+    mean, variance = degrees.mean(), degrees.var()
+    return bool(_OVERDISPERSED * mean < variance < mean + (_MILD * mean) ** 2)
+
+
 def kind_totals(values: np.ndarray, kinds: int) -> np.ndarray:
-    """Each entry replaced by the sum over layers of its kind; channels are the last axis."""
+    """For each channel, the last axis, the sum over layers of its kind. It may broadcast."""
+    if kinds == 1:
+        return values.sum(axis=-1, keepdims=True)
     by_layer = values.reshape(*values.shape[:-1], -1, kinds)
     return np.tile(np.einsum("...lk->...k", by_layer), by_layer.shape[-2])
 

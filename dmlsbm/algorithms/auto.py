@@ -6,10 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmlsbm.algorithms import merging
-from dmlsbm.algorithms.activity import Activity
+from dmlsbm.algorithms.activity import Activity, degrees_could_be_groups, degrees_show_groups
 from dmlsbm.algorithms.cohesion import is_assortative, most_cohesive
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
-from dmlsbm.algorithms.embedding import Effort, eigenpairs, embed, spectral_labels, worth_trying
+from dmlsbm.algorithms.embedding import (
+    Effort,
+    eigenpairs,
+    embed,
+    plain_labels,
+    spectral_labels,
+    worth_trying,
+)
 from dmlsbm.algorithms.operators import normalised_squares, normalised_sum
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import Search
@@ -26,8 +33,10 @@ class Solution:
     ritz: Ritz  # of the normalised bias-adjusted squares, as far as the solver went
 
 
-def squares_steps(ties: Ties, width: int, effort: Effort) -> Iterator[Ritz]:
-    return eigenpairs(ties, normalised_squares(ties), width, effort, "normalised-squares")
+def squares_steps(ties: Ties, width: int, effort: Effort, **options: bool) -> Iterator[Ritz]:
+    return eigenpairs(
+        ties, normalised_squares(ties), width, effort, "normalised-squares", **options
+    )
 
 
 def sum_eigenpairs(ties: Ties, k: int, effort: Effort) -> Ritz:
@@ -54,15 +63,22 @@ def fit_known_k(
 ) -> Solution:
     """The best `k` groups found. A `guess` is tried first; `ritz` saves running the solver."""
     tried: list[Fit] = []
-    steps = squares_steps(search.ties, block_width(k), effort)
-    attempts = worth_trying(search.ties, steps, k)
-    for latest, _ in attempts if ritz is None else [(ritz, True)]:
+    ties = search.ties
+    plain = guess is None and ritz is None and ties.cheap and degrees_could_be_groups(ties)
+    warm = plain or guess is not None or degrees_show_groups(ties)
+    steps = squares_steps(ties, block_width(k), effort, may_stop_early=warm)
+    attempts = worth_trying(ties, steps, k, at_once=warm)
+    for latest, last in attempts if ritz is None else [(ritz, True)]:
+        if plain and not last:
+            guess = describe(ties, plain_labels(ties, embed(latest, k), k, effort), k)
         first, guess = guess or start(search, latest, k, effort), None
         with progress.stage("refinement"):
             tried.append(search.refine(first))
             best = _best(search, tried, k)
             effort.checkpoint.save("labels", best.labels)
-            if not _is_settled(search, best, k) and search.has_structure(best):
+            if ties.cheap and not last and best.model.activity is not Activity.NONE:
+                continue  # only a plain model is sure enough to pass up a better start for
+            if not _is_settled(search, best, k) and _shows_promise(search, best, last):
                 tried.append(_cut_down(search, search.grow(search.prune(best), k + 1), k))
                 best = _best(search, tried, k)
             if _is_settled(search, best, k) and not search.misfits(best):
@@ -74,6 +90,11 @@ def fit_known_k(
 def _is_settled(search: Search, fit: Fit, k: int) -> bool:
     """With K known, merged groups leave another split or empty, which soundness catches."""
     return fit.k == k and fit.crisp and search.is_sound(fit)
+
+
+def _shows_promise(search: Search, fit: Fit, last: bool) -> bool:
+    """Whether to repair a fit, rather than wait for a better embedding."""
+    return (last or not search.ties.cheap) and search.best(*search.merges(fit)).k > 1
 
 
 def _best(search: Search, fits: list[Fit], k: int) -> Fit:
@@ -88,6 +109,7 @@ def _cut_down(search: Search, fit: Fit, k: int) -> Fit:
 def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Effort) -> Fit:
     """Other starts, soft sweeps, and more groups than are wanted merged back down."""
     search.soft = search.soft or not _best(search, tried, k).crisp
+    plain_start = len(tried)
     tried.append(search.refine(start(search, ritz, k, effort, shrink=False)))
     if not _is_settled(search, _best(search, tried, k), k):
         tried.append(
@@ -108,7 +130,7 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
     tried.append(_cut_down(search, free, k))
     best = _best(search, tried, k)
     open_question = best.k == k and not (free.k == k and best.crisp) and not _has_gap(ritz, k)
-    misfit = open_question and (search.misfits(best) or search.misfits(tried[0]))
+    misfit = open_question and (search.misfits(best) or search.misfits(tried[plain_start]))
     if misfit and is_assortative(best) and is_assortative(free):
         return most_cohesive(search, best, [free, *surplus, *tried])
     if free.k < k:

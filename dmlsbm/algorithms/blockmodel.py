@@ -36,12 +36,13 @@ class BlockModel:
     def exposures(self) -> np.ndarray:
         """[c, a]: the share of channel c's tie ends that group a would have if groups were moot."""
         if self.activity is Activity.NONE:
-            ends = np.tile(self.sizes, (len(self.counts), 1))
+            ends = self.sizes[None]
         else:
             ends = self.counts.sum(axis=2)
         if self.activity is Activity.NODE:
             ends = kind_totals(ends.T, self.kinds).T
-        return ends / np.maximum(ends.sum(axis=1, keepdims=True), _TINY)
+        shares = ends / np.maximum(ends.sum(axis=1, keepdims=True), _TINY)
+        return np.broadcast_to(shares, self.counts.shape[:2])
 
     @cached_property
     def expected(self) -> np.ndarray:
@@ -56,10 +57,10 @@ class BlockModel:
     def ratios(self) -> np.ndarray:
         """Counts over expected counts. Thin layers lean on the rest as far as layers agree."""
         counts, expected = self._pooled
-        common = np.tile((counts + 0.5) / (expected + 0.5), (len(self.counts) // self.kinds, 1, 1))
+        common = ((counts + 0.5) / (expected + 0.5))[np.arange(len(self.counts)) % self.kinds]
         means = self.expected * common
         variance = ((self.counts - means) ** 2 - self.counts).sum() / max((means**2).sum(), _TINY)
-        pseudo = np.clip(1 / max(variance, _TINY), 1, _MOST_POOLING)
+        pseudo = 1 / min(max(variance, 1 / _MOST_POOLING), 1)
         return common * (self.counts + pseudo) / (means + pseudo)
 
     def tables(self) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,6 @@ from dmlsbm.execution import progress
 from dmlsbm.execution.checkpoint import Checkpoint
 from dmlsbm.kernels.lanes import WIDTH
 
-_LEAST_ITERATIONS = 3  # degrees show some groups at once; the others need passes to grow
 _SURPLUS = 2  # groups to spare before a count is believed
 _PATIENCE = 2  # values of K past the best
 _CLEAR_RATIO = 1.25  # of the largest eigenvalue gap to the next
@@ -55,7 +54,7 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
     ties, best, width, misfit = search.ties, None, WIDTH, False
     while True:
         steps = auto.squares_steps(ties, width, effort)
-        for ritz, last in worth_trying(ties, steps, width // 2, _LEAST_ITERATIONS):
+        for ritz, last in worth_trying(ties, steps, width // 2):
             if misfit and not last:  # the gaps will decide, and they need converged values
                 continue
             with progress.stage("choosing K"):

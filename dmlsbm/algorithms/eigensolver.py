@@ -62,10 +62,6 @@ def block_width(k: int) -> int:
     return padded(k + _SPARE)
 
 
-def solved_whole(size: int, width: int) -> bool:
-    return size <= max(_SOLVED_WHOLE, 4 * width)
-
-
 def iterate(
     operator: Operator,
     width: int,
@@ -74,13 +70,15 @@ def iterate(
     by_size: bool = False,
     depth: int = DEPTH,
     seed: int = 0,
+    may_stop_early: bool = False,
 ) -> Iterator[Ritz]:
     """Better and better eigenpairs, one product with a block of `width` vectors each.
 
     They are the algebraically largest, or with `by_size` the largest in absolute value.
+    A small matrix is solved whole, unless the caller `may_stop_early`.
     """
     rows = operator.rows
-    if solved_whole(rows.count, width):
+    if rows.count <= max(4 * width, 0 if may_stop_early else _SOLVED_WHOLE):
         yield _solve_whole(operator, width, by_size)
         return
     depth = min(depth, rows.count // width - 1)

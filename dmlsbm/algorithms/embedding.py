@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmlsbm.algorithms import eigensolver, kmeans
-from dmlsbm.algorithms.activity import degrees_show_groups
 from dmlsbm.algorithms.eigensolver import Ritz
 from dmlsbm.algorithms.operators import LayerOperator, warm_start
 from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 from dmlsbm.execution.checkpoint import Checkpoint
-from dmlsbm.execution.tall import Tall
+from dmlsbm.execution.tall import Tall, combine
 
 _CLOSE_ENOUGH = 0.03  # relative residual: refinement does the rest
 _COLD_ITERATIONS, _MOST_ITERATIONS = 3, 20
@@ -38,7 +37,7 @@ def eigenpairs(
     width: int,
     effort: Effort,
     name: str,
-    by_size: bool = False,
+    **options: bool,
 ) -> Iterator[Ritz]:
     """The solver's iterations, from a checkpoint if there is one and else from a warm start."""
     name, rows = f"{name}-{width}", operator.rows
@@ -49,9 +48,9 @@ def eigenpairs(
             effort.checkpoint.load_tall(name, rows)
             or warm_start(ties, operator, width, effort.seed)
         ),
-        by_size=by_size,
         depth=effort.depth,
         seed=effort.seed,
+        **options,
     )
     while True:
         with progress.stage("eigenvectors"):
@@ -64,21 +63,21 @@ def eigenpairs(
 
 
 def worth_trying(
-    ties: Ties, steps: Iterator[Ritz], k: int, earliest: int = 1
+    ties: Ties, steps: Iterator[Ritz], k: int, *, at_once: bool = False
 ) -> Iterator[tuple[Ritz, bool]]:
     """The iterations at which to try refining, each with whether it is the last.
 
-    Sweeps are much cheaper than the solver's passes, so labels are tried as soon as there may be
-    signal (at once, if the warm start had some), and again each time the passes have doubled.
+    Sweeps are much cheaper than a large network's passes, so labels are tried as soon as there
+    may be signal, and again each time the passes have doubled.
     """
-    due = max(earliest, 1 if not ties.cheap and degrees_show_groups(ties) else _COLD_ITERATIONS)
+    due = 1 if at_once else _MOST_ITERATIONS if ties.cheap else _COLD_ITERATIONS
     for ritz in steps:
         if ritz.iterations >= _MOST_ITERATIONS or ritz.converged(k, _CLOSE_ENOUGH):
             yield ritz, True
             return
-        if not ties.cheap and ritz.iterations >= due:
+        if ritz.iterations >= due:
             yield ritz, False
-            due = 2 * ritz.iterations + 1
+            due = _MOST_ITERATIONS if ties.cheap else 2 * ritz.iterations + 1
 
 
 def signals(ritz: Ritz) -> int:
@@ -116,6 +115,16 @@ def spectral_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.n
             kmeans.unit_rows(points), weights, k, effort.n_init, effort.seed
         )
         return ties.of_all_nodes(kmeans.assign(directions(embedding), centres, rounds=1))
+
+
+def plain_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.ndarray:
+    """k-means that heeds degree: the first direction, which tells it, counts like the others."""
+    with progress.stage("k-means"):
+        points, _ = kmeans.sample_rows(embedding, k, effort.seed)
+        spreads = points.std(axis=0) + 1e-30
+        stretch = np.diag([spreads.max() / spreads[0], *np.ones(embedding.width - 1)])
+        stretched = combine([embedding], stretch)
+        return ties.of_all_nodes(kmeans.cluster(stretched, k, effort.n_init, effort.seed))
 
 
 def directions(embedding: Tall) -> Tall:

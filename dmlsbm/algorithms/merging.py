@@ -24,13 +24,16 @@ def merge_path(
     """The model, then each greedy merge down to one group, with where each first group went."""
     homes = np.arange(model.k)
     yield model, homes
-    gains = np.array([gains_of(model, group) for group in range(model.k)])
-    while model.k > 1:
+    if model.k > 2:
+        gains = np.array([gains_of(model, group) for group in range(model.k)])
+    while model.k > 2:
         model, homes, keep, drop = _merge_best(model, homes, gains)
         yield model, homes
         # A merge hardly changes what other pairs would gain, so only its own row is redone.
         gains = np.delete(np.delete(gains, drop, axis=0), drop, axis=1)
         gains[keep] = gains[:, keep] = gains_of(model, keep)
+    if model.k == 2:
+        yield model.merged(0, 1), 0 * homes
 
 
 def merge_fit(fit: Fit, model: BlockModel, homes: np.ndarray) -> Fit:

@@ -86,7 +86,7 @@ def _solve(
     # An eigenvalue's error goes as its residual squared, so even the looser bound gives 3 digits.
     tol = effort.tol or (1e-4 if ties.cheap else 1e-2)
     with progress.stage("eigenvectors"):
-        steps = eigenpairs(ties, operator, block_width(k), effort, name, by_size)
+        steps = eigenpairs(ties, operator, block_width(k), effort, name, by_size=by_size)
         ritz = converge(steps, k, tol, effort.max_iter)
     return ritz, ritz.converged(k, tol)
 

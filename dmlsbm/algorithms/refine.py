@@ -93,7 +93,8 @@ def refine_softly(ties: Ties, fit: Fit, max_sweeps: int) -> Fit:
     """Mean-field sweeps: neighbours vote with their probabilities, so the unsure mislead less."""
     rows, model, k = ties.panels.rows, fit.model, fit.k
     beliefs = rows.send(ties.of_active(fit.doubts.spread(fit.labels)))
-    labels, entropy = fit.labels, 0.0
+    labels = judged = fit.labels  # the activity is chosen anew once enough nodes have moved
+    entropy = 0.0
     for sweep in range(max_sweeps):
         tables, offsets = model.tables()
         scores = mix_layers(ties, beliefs, tables)
@@ -105,7 +106,9 @@ def refine_softly(ties: Ties, fit: Fit, max_sweeps: int) -> Fit:
         best, *sums = zip(*rows.collect("soft-labels", _summarise, before, beliefs), strict=True)
         sizes, entropy, change = (np.sum(parts, axis=0) for parts in sums)
         labels = ties.of_all_nodes(np.concatenate(best))
-        activity, trust = choose_activity(ties, labels, k)
+        activity, trust = model.activity, model.trust
+        if np.count_nonzero(labels != judged) > _NEARLY_SETTLED * rows.count:
+            judged, (activity, trust) = labels, choose_activity(ties, labels, k)
         settled = change < 5 * _SETTLED * rows.count and activity is model.activity
         counts = layer_cores(ties, beliefs)
         model = replace(

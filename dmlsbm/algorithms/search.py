@@ -68,7 +68,9 @@ class Search:
     def merges(self, fit: Fit, steps: int | None = None) -> list[Fit]:
         """`fit` and its greedy merges, fewest groups first. Hubs are never left a group."""
         fit = absorb_hubs(fit)
-        plain = fit.model.activity is Activity.NONE and self._degree_evidence is not None
+        plain = (
+            fit.k > 2 and fit.model.activity is Activity.NONE and self._degree_evidence is not None
+        )
         # Where degrees vary, also try the order that ignores them, which undoes slices by degree.
         models = [fit.model, fit.model.corrected(Activity.NODE)] if plain else [fit.model]
         paths = [

@@ -19,10 +19,10 @@ Result = TypeVar("Result")
 Transform = Callable[[Block], Block]
 
 
-def split_evenly(costs: np.ndarray, capacities: Sequence[int]) -> list[range]:
-    """Consecutive runs of items, one a capacity, with costs in proportion to the capacities."""
+def split_evenly(costs: np.ndarray, count: int) -> list[range]:
+    """`count` consecutive runs of items, of about equal cost."""
     middles = np.cumsum(costs) - costs / 2
-    goals = np.cumsum(capacities) * (costs.sum() / sum(capacities))
+    goals = np.arange(1, count + 1) * (costs.sum() / count)
     return [range(*ends) for ends in pairwise([0, *np.searchsorted(middles, goals).tolist()])]
 
 
@@ -71,6 +71,7 @@ class Job:
         self._name = uuid.uuid4().hex
         self._transform: Transform | None = None
         self._costs = blocks.entries + np.diff(blocks.bounds).astype(float)
+        self._runs: list[range] = []
         self._sent: dict[int, Handle] = {}
 
     def __enter__(self) -> Self:
@@ -88,7 +89,9 @@ class Job:
     def run(self, name: str, task: Callable[..., Any], *args: Any) -> list[Handle]:
         """One pass: `task(share, *args)` on each worker. The results stay there, in node order."""
         threads = [min(w.threads, self.max_threads or w.threads) for w in self.executor.workers()]
-        runs = iter(split_evenly(self._costs, [1] * sum(threads)))
+        if len(self._runs) != sum(threads):
+            self._runs = split_evenly(self._costs, sum(threads))
+        runs = iter(self._runs)
         calls, self.places = [], []
         for place, count in enumerate(threads):
             own = [run for run in (next(runs) for _ in range(count)) if run]

@@ -4,6 +4,7 @@ Numba does not vectorise short loops over gathered rows, so the kernels use LLVM
 vector type. LLVM lowers it to whatever the processor has (AVX-512, AVX2, SSE or NEON).
 """
 
+import math
 import operator
 from typing import Any
 
@@ -29,9 +30,9 @@ def padded(columns: int) -> int:
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """A float32 array that starts on a cache line; a straddling row costs two misses."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     buffer = np.zeros(size + WIDTH, np.float32)
-    skip = -buffer.ctypes.data % _LINE_BYTES // 4
+    skip = -buffer.__array_interface__["data"][0] % _LINE_BYTES // 4
     return buffer[skip : skip + size].reshape(shape)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from dmlsbm.algorithms import auto
 from dmlsbm.algorithms.dynamic.passes import Timeline
+from dmlsbm.algorithms.activity import degrees_show_groups
 from dmlsbm.algorithms.eigensolver import block_width
 from dmlsbm.algorithms.embedding import Effort, worth_trying
 from dmlsbm.algorithms.labels import best_matching, compact, numbers_like
@@ -60,7 +61,10 @@ def _cluster(ties: Ties, k: int, effort: Effort) -> np.ndarray:
     """Rough groups. Nodes that moved within the window fit none, so a full fit would labour."""
     search = Search(ties, effort.seed, k)
     k = min(k, ties.active.size)
-    for ritz, _ in worth_trying(ties, auto.squares_steps(ties, block_width(k), effort), k):
+    steps = auto.squares_steps(ties, block_width(k), effort)
+    for ritz, _ in worth_trying(
+        ties, steps, k, at_once=not ties.cheap and degrees_show_groups(ties)
+    ):
         fit = search.refine(auto.start(search, ritz, k, effort), briefly=True)
         if fit.k == k and fit.crisp and search.is_sound(fit):
             break

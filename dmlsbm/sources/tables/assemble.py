@@ -44,7 +44,7 @@ class Workplace:
     def shares(self, items: Sequence[Any], costs: Sequence[int]) -> list[Sequence[Any]]:
         """Consecutive `items` for each thread."""
         threads = sum(worker.threads for worker in self.executor.workers())
-        spans = split_evenly(np.add(costs, 1.0), [1] * threads)
+        spans = split_evenly(np.add(costs, 1.0), threads)
         return [items[span.start : span.stop] for span in spans if span]
 
     @property
