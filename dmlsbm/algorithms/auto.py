@@ -79,7 +79,8 @@ def fit_known_k(
             if ties.cheap and not last and best.model.activity is not Activity.NONE:
                 continue  # only a plain model is sure enough to pass up a better start for
             if not _is_settled(search, best, k) and _shows_promise(search, best, last):
-                tried.append(_cut_down(search, search.grow(search.prune(best), k + 1), k))
+                pruned = search.prune(best)
+                tried.append(_cut_down(search, search.grow(pruned, max(k, pruned.k + 1)), k))
                 best = _best(search, tried, k)
             if _is_settled(search, best, k) and not search.misfits(best):
                 return Solution(best, latest)
@@ -116,6 +117,10 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
             search.refine(start(search, sum_eigenpairs(search.ties, k, effort), k, effort))
         )
 
+    best = _best(search, tried, k)
+    if best.k == k and not search.ties.cheap and not search.has_structure(best):
+        return best  # twice the groups would find no more, at several times the cost
+
     surplus = [
         search.refine(
             start(
@@ -124,9 +129,7 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
         )
         for turn in range(_CHEAP_RESTARTS if search.ties.cheap else 1)
     ]
-    free = search.grow(
-        search.best(*map(search.prune, [_best(search, tried, k), surplus[0]])), 2 * k
-    )
+    free = search.grow(search.best(*map(search.prune, [best, surplus[0]])), 2 * k)
     tried.append(_cut_down(search, free, k))
     best = _best(search, tried, k)
     open_question = best.k == k and not (free.k == k and best.crisp) and not _has_gap(ritz, k)

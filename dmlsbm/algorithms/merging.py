@@ -10,10 +10,10 @@ from dmlsbm.algorithms.activity import Activity
 from dmlsbm.algorithms.blockmodel import BlockModel
 from dmlsbm.algorithms.labels import compact
 from dmlsbm.algorithms.refine import Fit
-from dmlsbm.algorithms.sweeps import Doubts
 
 Gains = Callable[[BlockModel, int], np.ndarray]
 
+_ENTROPY_SAMPLE = 2048  # nodes
 _HUB_RATIO = 2.0  # of mean degrees
 _LITTLE = 0.15  # nats a tie, by which a hub's choice of partners differs
 
@@ -40,10 +40,11 @@ def merge_fit(fit: Fit, model: BlockModel, homes: np.ndarray) -> Fit:
     """`fit` at one step of its merge path."""
     if model.k == fit.k:
         return replace(fit, model=model)
-    probabilities = fit.doubts.probabilities @ np.eye(model.k, dtype=np.float32)[homes]
-    entropy = float(entr(probabilities).sum(dtype=float)) if fit.entropy else 0.0
-    doubts = Doubts(fit.doubts.nodes, probabilities)
-    return Fit(compact(homes, model.k)[fit.labels], model, doubts, entropy)
+    into, entropy = np.eye(model.k, dtype=np.float32)[homes], 0.0
+    if fit.entropy and (count := fit.doubts.nodes.size):
+        sample = fit.doubts.probabilities[:: -(-count // _ENTROPY_SAMPLE)]
+        entropy = fit.entropy * float(entr(sample @ into).sum() / entr(sample).sum())
+    return Fit(compact(homes, model.k)[fit.labels], model, fit.doubts.merged(into), entropy)
 
 
 def merge_down(fit: Fit, k: int, gains_of: Gains = BlockModel.merge_gains) -> Fit:

@@ -15,6 +15,7 @@ from dmlsbm.algorithms.refine import Fit
 from dmlsbm.algorithms.ties import Ties
 
 _SAMPLE = 400, 1500  # members of a group; more cells need more of them
+_WHOLE_SAMPLE = 16_000
 _POWER_STEPS, _MIXTURE_STEPS = 8, 10
 
 
@@ -39,7 +40,7 @@ def sample_members(ties: Ties, fit: Fit, rng: np.random.Generator) -> Iterator[M
     """A sample of each group in turn, from one pass."""
     k, n_bins = fit.k, int(ties.bins[-1]) + 1
     groups = ties.of_active(fit.labels)
-    chances = np.clip(2 * k * n_bins, *_SAMPLE) / np.bincount(groups)
+    chances = np.clip(min(2 * k * n_bins, _WHOLE_SAMPLE // k), *_SAMPLE) / np.bincount(groups)
     sample = ties.active[rng.random(groups.size, np.float32) < chances.astype(np.float32)[groups]]
     nodes, cells, weights = sweeps.profiles(ties, fit.labels, k, sample)
     rank = np.zeros(ties.n_nodes, np.int32)

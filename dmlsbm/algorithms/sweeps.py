@@ -1,6 +1,7 @@
 """Passes that carry only labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,15 @@ class Doubts:
     """The group probabilities of the nodes that are not sure of their label."""
 
     nodes: np.ndarray
-    probabilities: np.ndarray
+    table: np.ndarray
+    into: np.ndarray | None = None  # joins the table's columns; most merges never need the result
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self.table if self.into is None else self.table @ self.into
+
+    def merged(self, into: np.ndarray) -> "Doubts":
+        return Doubts(self.nodes, self.probabilities, into)
 
     @classmethod
     def none(cls, k: int) -> "Doubts":

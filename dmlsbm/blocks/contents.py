@@ -79,15 +79,18 @@ def as_numpy(names: Names) -> np.ndarray:
 
 
 def cut_nodes(
-    grid: np.ndarray, entries_before: np.ndarray, block_entries: int | None = None
+    grid: np.ndarray, entries_before: np.ndarray, block_entries: int | None = None, least: int = 0
 ) -> np.ndarray:
     """Bounds of blocks of about equal work, chosen among the node numbers in `grid`.
 
     `grid` ascends from 0 to n, and `entries_before[i]` entries lie in rows before `grid[i]`.
+    Without `block_entries` the size suits the network, and is `least` or more if it can be.
     """
     work = entries_before + _NODE_COST * grid
     if block_entries is None:
-        block_entries = int(np.clip(work[-1] // 64, _SMALLEST_BLOCK, BLOCK_ENTRIES))
+        block_entries = int(
+            np.clip(max(work[-1] // 64, min(least, work[-1] // 4)), _SMALLEST_BLOCK, BLOCK_ENTRIES)
+        )
     count = max(1, round(work[-1] / block_entries))
     cuts = np.searchsorted(work, np.arange(1, count) * (work[-1] / count))
     return np.unique([0, *grid[cuts], grid[-1]]).astype(np.int64)

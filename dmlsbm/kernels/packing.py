@@ -4,6 +4,7 @@ import numpy as np
 
 from dmlsbm.kernels.compiler import kernel
 
+_BATCH = 8
 _SHORT_ROW = 48  # up to here insertion sort beats radix sort
 
 
@@ -55,10 +56,14 @@ def copy_rows(
         return row, backwards, 0
 
     at = np.uint64(row)
-    for index in range(stop - start):
-        row_nodes[at] = start + index
-        row_ptr[at] = ends[index] - first + offset
-        at += np.uint64(ends[index + 1] > ends[index])
+    for batch in range(0, stop - start, _BATCH):
+        batch_end = min(batch + _BATCH, stop - start)
+        if ends[batch] == ends[batch_end]:  # in a thin layer, most batches are empty
+            continue
+        for index in range(np.uint64(batch), np.uint64(batch_end)):
+            row_nodes[at] = start + np.int64(index)
+            row_ptr[at] = ends[index] - first + offset
+            at += np.uint64(ends[index + np.uint64(1)] > ends[index])
     row_ptr[at] = offset + count
 
     owners[:count] = 0

@@ -17,7 +17,9 @@ from dmlsbm.kernels import packing
 from dmlsbm.kernels.layout import Block
 
 _ROUNDING = {4: 1e-6, 8: 1e-12}  # asymmetry forgiven, against the largest weight, by float size
-_GRID = 2048  # places where a block may end
+_GRID, _GRID_CELLS = 2048, 2**17  # places where a block may end; and that times channels
+_BATCHES = 16
+_ENTRIES_A_CALL = 4096
 _WORTH_THREADS = 2**17  # entries
 
 
@@ -197,14 +199,20 @@ def _pack(
 ) -> tuple[list[Block], np.ndarray]:
     """The blocks, and the channels that are not canonical, loop-free and symmetric."""
     n_nodes = channels[0].shape[0]
-    grid = np.unique(np.linspace(0, n_nodes, min(n_nodes, _GRID) + 1).astype(np.int64))
+    grid = np.unique(
+        np.linspace(0, n_nodes, min(n_nodes, _GRID, 64 + _GRID_CELLS // len(channels)) + 1).astype(
+            np.int64
+        )
+    )
     before = np.array([channel.indptr[grid] for channel in channels], np.int64)
     stored = [min(channel.indices.size, channel.data.size) for channel in channels]
     broken = (np.diff(before, prepend=0) < 0).any(axis=1) | (before[:, -1] > stored)
     if broken.any():
         return [], np.arange(len(channels))
-    plain = thread_map(lambda channel: packing.all_ones(channel.data), channels, threads)
-    bounds = cut_nodes(grid, before.sum(axis=0), block_entries)
+    batches = [channels[first::_BATCHES] for first in range(_BATCHES)]
+    plain = thread_map(lambda own: all(packing.all_ones(c.data) for c in own), batches, threads)
+    # Each block takes a call for each channel, so very many layers get larger blocks.
+    bounds = cut_nodes(grid, before.sum(axis=0), block_entries, _ENTRIES_A_CALL * len(channels))
     ends = before[:, np.searchsorted(grid, bounds)].T.tolist()
     pack = partial(_pack_block, channels, not all(plain))
     packed = thread_map(pack, pairwise(zip(bounds.tolist(), ends, strict=True)), threads)

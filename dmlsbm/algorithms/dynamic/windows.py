@@ -3,8 +3,8 @@
 import numpy as np
 
 from dmlsbm.algorithms import auto
-from dmlsbm.algorithms.dynamic.passes import Timeline
 from dmlsbm.algorithms.activity import degrees_show_groups
+from dmlsbm.algorithms.dynamic.passes import Timeline
 from dmlsbm.algorithms.eigensolver import block_width
 from dmlsbm.algorithms.embedding import Effort, worth_trying
 from dmlsbm.algorithms.labels import best_matching, compact, numbers_like
