@@ -266,3 +266,15 @@ def test_a_star_is_two_groups():
     layer = np.zeros((300, 300))
     layer[:10, 10:] = np.random.default_rng(0).random((10, 290)) < 0.6
     assert error(Network.from_layers([layer + layer.T]), (np.arange(300) < 10).astype(int)) < 0.01
+
+
+def test_groups_that_show_only_in_when_they_are_active():
+    # Each node has its own activity in each layer, and the two groups take turns.
+    rng, truth, layers = np.random.default_rng(0), np.arange(400) // 200, []
+    for layer in range(8):
+        activity = rng.gamma(2, 0.5, 400) * np.where(truth == layer % 2, 1, 0.05)
+        upper = np.triu(rng.random((400, 400)) < 0.15 * np.outer(activity, activity), 1)
+        layers.append(upper | upper.T)
+    model = MultilayerSBM(2, random_state=0).fit(layers)
+    assert model.degree_correction_ == "node-and-layer" and model.has_structure_
+    assert misclustering(truth, model.labels_) < 0.01

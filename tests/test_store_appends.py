@@ -164,6 +164,14 @@ def test_files_appended_equal_files_read_together(tmp_path, texts, options):
     assert stored.n_edges == together.n_edges and stored.notes["appended"]["repeat"]
 
 
+def test_a_later_event_of_the_same_pair_in_the_same_bin_is_no_repeat(tmp_path):
+    for second in (10, 20, 10):
+        (tmp_path / "log.csv").write_text(f"source,target,time\na,b,{second}")
+        network = dmlsbm.read(tmp_path / "log.csv", every="1h")
+        stored = network.to_zarr(tmp_path / "net.zarr", append=True)
+    assert stored.layer(0)[0, 1] == 2
+
+
 def test_layers_in_an_order_of_their_own_keep_it(tmp_path):
     tie = 1 - np.eye(2)
     network({"work": tie, "home": tie}).to_zarr(tmp_path)

@@ -35,10 +35,7 @@ class BlockModel:
     @cached_property
     def exposures(self) -> np.ndarray:
         """[c, a]: the share of channel c's tie ends that group a would have if groups were moot."""
-        if self.activity is Activity.NONE:
-            ends = self.sizes[None]
-        else:
-            ends = self.counts.sum(axis=2)
+        ends = self.sizes[None] if self.activity is Activity.NONE else self.counts.sum(axis=2)
         if self.activity is Activity.NODE:
             ends = kind_totals(ends.T, self.kinds).T
         shares = ends / np.maximum(ends.sum(axis=1, keepdims=True), _TINY)

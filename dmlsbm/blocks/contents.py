@@ -65,6 +65,8 @@ class Contents:
     layer_names: Sequence[Any]
     layer_edges: np.ndarray | None = None  # ties in each layer, if known without a pass
     notes: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready: "loops_dropped", ...
+    # A hash of each layer's event times, which tells a repeated log from new events of old pairs.
+    layer_stamps: np.ndarray | None = None
 
     def compact_names(self) -> Names:
         """The nodes' names in the form in which they are held."""

@@ -171,3 +171,10 @@ def deal(
             mark = draw(draw(pair, layer) ^ bits[index], 0)
             balance += mark if source < target else np.uint64(0) - mark
     return entries, entry_weights, starts, loops, balance  # type: ignore[return-value]
+
+
+@kernel
+def add_hashes(slots: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
+    """totals[slots] += a hash of each integer value, so that their order does not matter."""
+    for index in range(slots.size):
+        totals[slots[index]] += draw(0, values[index])

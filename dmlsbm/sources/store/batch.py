@@ -54,7 +54,9 @@ class Batch:
                 "survey", _count, numbers, grid, blocks.n_layers, blocks.directed
             )
         before = np.append(0, np.cumsum(cells))
-        return cls(blocks, executor, numbers, new_nodes, n_new, tally, grid, before)
+        return cls(
+            blocks, executor, numbers, new_nodes, n_new, tally.stamped(contents), grid, before
+        )
 
     def renumbered(self, transaction: Transaction, layers: list[int], bounds: np.ndarray) -> Blocks:
         """The ties of `layers` between the store's nodes, cut at some of `bounds`."""

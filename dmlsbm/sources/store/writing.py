@@ -47,6 +47,10 @@ class Tally:
         weighted = self.weighted or other.weighted
         return Tally(self.entries + other.entries, self.digests + other.digests, weighted)
 
+    def stamped(self, contents: Contents) -> "Tally":
+        stamps = contents.layer_stamps
+        return self if stamps is None else replace(self, digests=self.digests + stamps)
+
     def digest(self, layer: int) -> list[str]:
         """The layer's digest, or none if it is empty."""
         return [f"{self.digests[layer]:016x}"] if self.entries[layer] else []
@@ -89,6 +93,7 @@ def write_new(transaction: Transaction, contents: Contents) -> Manifest:
     segment, tally = write_segment(
         transaction, blocks, executor_for(blocks), layers, contents.nodes
     )
+    tally = tally.stamped(contents)
     return Manifest(
         directed=bool(blocks.directed),
         binary=not tally.weighted and contents.notes.get("ties", "binary") == "binary",

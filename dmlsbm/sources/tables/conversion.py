@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.execution import progress
@@ -19,7 +21,7 @@ from dmlsbm.sources.tables.columns import ROLES, find_roles, names_columns
 from dmlsbm.sources.tables.layers import Member
 from dmlsbm.sources.tables.nodes import listed_nodes
 from dmlsbm.sources.tables.parts import Part
-from dmlsbm.sources.tables.scan import Meaning, scan
+from dmlsbm.sources.tables.scan import Meaning, Run, scan
 from dmlsbm.sources.tables.scratch import Folder, Memory
 from dmlsbm.sources.tables.values import decimal_mark
 
@@ -79,7 +81,16 @@ def convert(
     notes = {"columns": plan.columns, "columns_ignored": plan.ignored, **contents.notes}
     notes |= meaning.clock.notes() if meaning.clock else {}
     notes |= {"bipartite": True} if options.bipartite else {}
-    return replace(contents, notes=notes)
+    return replace(contents, notes=notes, layer_stamps=_stamps(runs, contents.layer_names))
+
+
+def _stamps(runs: Sequence[Run], names: Sequence[Any]) -> np.ndarray:
+    positions = {name: position for position, name in enumerate(names)}
+    stamps = np.zeros(len(names), np.uint64)
+    for run in runs:
+        kept = [index for index, name in enumerate(run.layers) if name in positions]
+        stamps[[positions[run.layers[index]] for index in kept]] += run.stamps[kept]
+    return stamps
 
 
 def _plan(members: Sequence[Member], options: ReadOptions) -> _Plan:

@@ -50,6 +50,7 @@ class Run(NamedTuple):
     pieces: list[Piece]
     nodes: Names
     layers: list[str]
+    stamps: np.ndarray  # for each layer, a hash of its events' times
 
 
 @dataclass
@@ -57,11 +58,13 @@ class _OpenRun:
     nodes: Vocabulary
     layers: Vocabulary = field(default_factory=Vocabulary)
     pieces: list[Piece] = field(default_factory=list)
+    stamps: np.ndarray = field(default_factory=lambda: np.zeros(MAX_LAYERS, np.uint64))
 
     def close(self, scratch: Scratch) -> Run:
         arrays = *arrow.to_bytes(self.nodes.names()), self.nodes.counts[: self.nodes.size]
         nodes = Names(*(scratch.keep("names", array) for array in arrays))
-        return Run(self.pieces, nodes, self.layers.names().to_pylist())
+        layers = self.layers.names().to_pylist()
+        return Run(self.pieces, nodes, layers, self.stamps[: len(layers)].copy())
 
 
 def scan(parts: Sequence[Part], meaning: Meaning, scratch: Scratch, name_bytes: int) -> list[Run]:
@@ -129,28 +132,35 @@ def _number(batch: pa.Table, meaning: Meaning, run: _OpenRun) -> tuple[np.ndarra
             names = _joined(arrow.scalar(role), names.cast(arrow.TEXT), ":")
         ends.append(run.nodes.encode(names))
         tabulating.tally(ends[-1], run.nodes.counts)
-    layers = _number_layers(batch, meaning.clock, run.layers)
-    check_layer_count(run.layers.size)
+    if meaning.clock is None:
+        layers = _number_layers(batch, run.layers)
+        check_layer_count(run.layers.size)
+    else:
+        times = meaning.clock.times(_present(batch, "time"))
+        layers = _number_bins(batch, times, meaning.clock, run.layers)
+        check_layer_count(run.layers.size)
+        tabulating.add_hashes(layers, times, run.stamps)
     weights = np.empty(0)
     if "weight" in batch.column_names:
         weights = parse_weights(_present(batch, "weight"), meaning.decimal)
     return np.stack([*ends, layers]), weights
 
 
-def _number_layers(batch: pa.Table, clock: Clock | None, known: Vocabulary) -> np.ndarray:
-    if clock is None:
-        layers = _present(batch, "layer")
-        if arrow.is_text(layers.type):
-            return known.encode(layers)
-        coded = layers.dictionary_encode()
-        names = coded.dictionary
-    else:
-        coded = arrow.from_numpy(clock.bins(_present(batch, "time"))).dictionary_encode()
-        check_layer_count(len(coded.dictionary))
-        names = arrow.from_texts(clock.names(arrow.to_numpy(coded.dictionary)))
-        if "layer" in batch.column_names:
-            kinds = _present(batch, "layer").cast(arrow.TEXT)
-            return known.encode(_joined(names.take(coded.indices), kinds, " "))
+def _number_layers(batch: pa.Table, known: Vocabulary) -> np.ndarray:
+    layers = _present(batch, "layer")
+    if arrow.is_text(layers.type):
+        return known.encode(layers)
+    coded = layers.dictionary_encode()
+    return known.encode(coded.dictionary)[arrow.to_numpy(coded.indices)]
+
+
+def _number_bins(batch: pa.Table, times: np.ndarray, clock: Clock, known: Vocabulary) -> np.ndarray:
+    coded = arrow.from_numpy(clock.bins(times)).dictionary_encode()
+    check_layer_count(len(coded.dictionary))
+    names = arrow.from_texts(clock.names(arrow.to_numpy(coded.dictionary)))
+    if "layer" in batch.column_names:
+        kinds = _present(batch, "layer").cast(arrow.TEXT)
+        return known.encode(_joined(names.take(coded.indices), kinds, " "))
     return known.encode(names)[arrow.to_numpy(coded.indices)]
 
 

@@ -68,7 +68,7 @@ class Clock:
         if options.start is None:
             return clock
         try:
-            origin = int(clock._times(arrow.from_texts([options.start]))[0])
+            origin = int(clock.times(arrow.from_texts([options.start]))[0])
         except BadValue as fault:
             raise InputError(f"start (--start) {fault.problem}") from None
         if clock.monthly and _moments(origin) != _moments(origin).astype("M8[M]"):
@@ -83,9 +83,8 @@ class Clock:
         every = _seconds(self.step) + "s" * self.dated
         return {"every": every, "start": self.names(np.array([self.origin % self.step]))[0]}
 
-    def bins(self, column: pa.Array) -> np.ndarray:
+    def bins(self, times: np.ndarray) -> np.ndarray:
         """The start of each time's bin."""
-        times = self._times(column)
         if not self.monthly:
             return (times - self.origin) // self.step * self.step + self.origin
         months = _moments(times).astype("M8[M]")
@@ -112,7 +111,7 @@ class Clock:
                 "number."
             )
 
-    def _times(self, column: pa.Array) -> np.ndarray:
+    def times(self, column: pa.Array) -> np.ndarray:
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             return _microseconds(column)
         if arrow.is_text(column.type) and not re.fullmatch(_NUMBER, column[0].as_py()):
