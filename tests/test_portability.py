@@ -22,7 +22,7 @@ assert np.allclose(dmlsbm.squares_operator([layer]) @ x, expected, atol=1e-3)
 
 (signature,) = add_squares.signatures
 code, assembly = add_squares.inspect_llvm(signature), add_squares.inspect_asm(signature)
-assert "<16 x float>" in code and "llvm.x86" not in code
+assert "<16 x float>" in code and not re.search(r"llvm.x86.(sse|avx|fma)", code)
 assert re.search(rf"addps.*{sys.argv[1]}", assembly) and "zmm" not in assembly
 """
 

@@ -110,30 +110,23 @@ def _cut_down(search: Search, fit: Fit, k: int) -> Fit:
 def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Effort) -> Fit:
     """Other starts, soft sweeps, and more groups than are wanted merged back down."""
     search.soft = search.soft or not _best(search, tried, k).crisp
-    plain_start = len(tried)
-    tried.append(search.refine(start(search, ritz, k, effort, shrink=False)))
+    spectral = search.refine(start(search, ritz, k, effort, shrink=False))
+    tried.append(spectral)
     if not _is_settled(search, _best(search, tried, k), k):
-        tried.append(
-            search.refine(start(search, sum_eigenpairs(search.ties, k, effort), k, effort))
-        )
-
+        summed = sum_eigenpairs(search.ties, k, effort)
+        tried.append(search.refine(start(search, summed, k, effort)))
     best = _best(search, tried, k)
     if best.k == k and not search.ties.cheap and not search.has_structure(best):
         return best  # twice the groups would find no more, at several times the cost
 
-    surplus = [
-        search.refine(
-            start(
-                search, ritz, min(2 * k + 2, search.max_k), replace(effort, seed=effort.seed + turn)
-            )
-        )
-        for turn in range(_CHEAP_RESTARTS if search.ties.cheap else 1)
-    ]
+    many, turns = min(2 * k + 2, search.max_k), _CHEAP_RESTARTS if search.ties.cheap else 1
+    efforts = (replace(effort, seed=effort.seed + turn) for turn in range(turns))
+    surplus = [search.refine(start(search, ritz, many, each)) for each in efforts]
     free = search.grow(search.best(*map(search.prune, [best, surplus[0]])), 2 * k)
     tried.append(_cut_down(search, free, k))
     best = _best(search, tried, k)
     open_question = best.k == k and not (free.k == k and best.crisp) and not _has_gap(ritz, k)
-    misfit = open_question and (search.misfits(best) or search.misfits(tried[plain_start]))
+    misfit = open_question and (search.misfits(best) or search.misfits(spectral))
     if misfit and is_assortative(best) and is_assortative(free):
         return most_cohesive(search, best, [free, *surplus, *tried])
     if free.k < k:
@@ -152,15 +145,13 @@ def _slice_by_degree(search: Search, fit: Fit, k: int) -> Fit:
     """`k` groups from fewer: once the pattern of ties has said all it can, degree is left."""
     ties = search.ties
     groups, degrees = ties.of_active(fit.labels).astype(np.uint16), ties.of_active(ties.strengths)
+
+    def spread(members: np.ndarray) -> tuple[bool, float]:
+        own = degrees[members]
+        return own.size > 1, own.var() / own.mean() * own.size**0.5
+
     for new in range(fit.k, k):
-        members = [np.flatnonzero(groups == group) for group in range(new)]
-        widest = max(
-            members,
-            key=lambda own: (
-                own.size > 1,
-                degrees[own].var() / degrees[own].mean() * own.size**0.5,
-            ),
-        )
+        widest = max((np.flatnonzero(groups == group) for group in range(new)), key=spread)
         order = widest[np.argsort(degrees[widest], kind="stable")]
         below = np.count_nonzero(degrees[order] < degrees[order].mean())
         groups[order[np.clip(below, 1, order.size - 1) :]] = new

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from dmlsbm.algorithms import auto, sweeps
+from dmlsbm.algorithms.activity import Activity
 from dmlsbm.algorithms.cohesion import is_assortative, modularity_by_k
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, signals, worth_trying
@@ -94,51 +95,44 @@ def gap_selection(ties: Ties, max_k: int, effort: Effort) -> tuple[Selection, Ri
     while True:
         ritz = auto.converged(ties, auto.squares_steps(ties, width, effort), width // 2)
         selection = _largest_gap(ritz, min(width - 1, max_k), max_k)
-        # A gap may lie further on while even the last eigenvalue stands out from the noise.
-        if (
-            width > max_k
-            or ritz.values.size < width
-            or max(selection.scores.values(), default=2) > _CLEAR_RATIO
-        ):
+        seen_all = width > max_k or ritz.values.size < width
+        if seen_all or selection.scores[selection.k] > _CLEAR_RATIO:
             return selection, ritz
         width *= 2
 
 
 def cross_validation(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
     """Fit each K with a tenth of the node pairs hidden, and score it on those pairs."""
-    ties, scores, fits = search.ties, {}, {}
+    ties, width = search.ties, 0
+    fits: dict[int, tuple[Fit, np.ndarray]] = {}  # each with its counts on the hidden pairs
     unsaved = replace(effort, checkpoint=Checkpoint())
     with progress.stage("choosing K"):
         training = Search(training_ties(ties, effort.seed), effort.seed, search.max_k)
-        width = 0
         for k in range(1, search.max_k + 1):
             ties.job.view(training.ties.reweighting)
             if block_width(k) > width:
                 width = block_width(2 * k)
-                ritz = auto.converged(
-                    ties, auto.squares_steps(training.ties, width, unsaved), width // 2
-                )
+                steps = auto.squares_steps(training.ties, width, unsaved)
+                ritz = auto.converged(ties, steps, width // 2)
             fit = training.restart(training.refine(auto.start(training, ritz, k, unsaved)))
             ties.job.view(ties.reweighting.or_none)
-            hidden = np.maximum(sweeps.tally(ties, fit.labels, fit.k) - fit.model.counts, 0)
-            fits[k] = fit, hidden
-            activity = min(each.model.activity for each, _ in fits.values())
-            activity = max(activity, fit.model.activity)
-            for tried, (each, counts) in fits.items():
-                model = each.model.corrected(activity)
-                due = model.expected * model.ratios * HELD_OUT / (1 - HELD_OUT)
-                scores[tried] = float((xlogy(counts, model.ratios) - due).sum() / 2)
-            chosen = min(
-                tried for tried in scores if scores[tried] > max(scores.values()) - DECISIVE
-            )
+            fits[k] = fit, np.maximum(sweeps.tally(ties, fit.labels, fit.k) - fit.model.counts, 0)
+
+            scores = {size: _held_out_score(*fits[size], fit.model.activity) for size in fits}
+            chosen = min(size for size in fits if scores[size] > max(scores.values()) - DECISIVE)
             if k > chosen + _PATIENCE:
                 break
-    scores = {tried: score - scores[1] for tried, score in scores.items()}
-    selection = Selection(
-        chosen, "cross-validation", scores, ritz.values, chosen == search.max_k > 1
-    )
+    gains = {size: score - scores[1] for size, score in scores.items()}
+    capped = chosen == search.max_k > 1
+    selection = Selection(chosen, "cross-validation", gains, ritz.values, capped)
     guess = describe(ties, fits[chosen][0].labels, chosen)
     return selection, auto.fit_known_k(search, chosen, effort, guess)
+
+
+def _held_out_score(fit: Fit, hidden: np.ndarray, activity: Activity) -> float:
+    model = fit.model.corrected(activity)
+    due = model.expected * model.ratios * HELD_OUT / (1 - HELD_OUT)
+    return float((xlogy(hidden, model.ratios) - due).sum() / 2)
 
 
 RULES = {"split-merge": split_merge, "eigengap": eigengap, "cross-validation": cross_validation}
@@ -159,19 +153,18 @@ def _overshoot_and_prune(search: Search, ritz: Ritz, best: Fit | None, effort: E
 def _step_up(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
     """Faint groups drown among too many, so also try just a few, softly, and from the sum."""
     search.soft = True
-    best = search.prune(search.refine(best))
-    for source in (ritz, None):
-        if source is None and best.k > 1 and best.crisp:
-            break
-        source = source or auto.sum_eigenpairs(
-            search.ties, min(best.k + _SURPLUS, ritz.values.size), effort
-        )
-        k = max(best.k, 2)
-        while k <= min(best.k + _PATIENCE, search.max_k, source.values.size):
-            best = search.best(
-                best, search.prune(search.refine(auto.start(search, source, k, effort)))
-            )
-            k += 1
+    best = _climb(search, ritz, search.prune(search.refine(best)), effort)
+    if best.k > 1 and best.crisp:
+        return best
+    summed = auto.sum_eigenpairs(search.ties, min(best.k + _SURPLUS, ritz.values.size), effort)
+    return _climb(search, summed, best, effort)
+
+
+def _climb(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
+    k = max(best.k, 2)
+    while k <= min(best.k + _PATIENCE, search.max_k, ritz.values.size):
+        refined = search.refine(auto.start(search, ritz, k, effort))
+        best, k = search.best(best, search.prune(refined)), k + 1
     return best
 
 

@@ -93,23 +93,19 @@ def _guess(ties: Ties, k: int, request: Request, effort: Effort) -> Fit | None:
     """Where an interrupted run had got to, or else the earlier labels with new nodes placed."""
     if (saved := effort.checkpoint.load("labels")) is not None:
         return describe(ties, saved, k)
-    if (
-        request.earlier is None
-        or not (known := ties.of_all_nodes(ties.of_active(request.earlier) >= 0)).any()
-    ):
+    if request.earlier is None:
         return None
+    active = ties.strengths > 0
+    known = active & (request.earlier >= 0)
     groups, numbers = np.unique(request.earlier[known], return_inverse=True)
     if groups.size != k:
         return None
     labels = np.arange(ties.n_nodes) % k
     labels[known] = numbers
     first = describe(ties, labels, k)
-    newcomers = ~known & (ties.strengths > 0)
-    if newcomers.any() and first.k == k:
-        labels, _ = sweeps.most_likely(
-            ties.job, ties.gains, labels, *first.model.tables(), newcomers
-        )
-        return describe(
-            ties, labels, k, sweeps.retally(ties, first.model.counts, first.labels, labels)
-        )
-    return first
+    if np.array_equal(known, active):
+        return first
+    tables = first.model.tables()
+    labels, _ = sweeps.most_likely(ties.job, ties.gains, labels, *tables, active & ~known)
+    counts = sweeps.retally(ties, first.model.counts, first.labels, labels)
+    return describe(ties, labels, k, counts)

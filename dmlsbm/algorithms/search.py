@@ -1,5 +1,6 @@
 """The split-merge search: it repairs a fit with K known, and chooses K when it is not."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from weakref import WeakKeyDictionary
@@ -10,11 +11,12 @@ from dmlsbm.algorithms import splitting
 from dmlsbm.algorithms.activity import Activity, degree_evidence
 from dmlsbm.algorithms.merging import absorb_hubs, merge_fit, merge_path
 from dmlsbm.algorithms.refine import Fit, describe, refine_hard, refine_softly
+from dmlsbm.algorithms.sweeps import Doubts
 from dmlsbm.algorithms.ties import Ties
 
 DECISIVE = 3.0  # a log Bayes factor: twenty to one
 _MISFIT = 1.2  # variance over mean of nodes' ties to groups
-_ROUNDS = 12
+_ROUNDS, _RUNNERS_UP = 12, 3
 _HARD_SWEEPS, _SOFT_SWEEPS, _COSTLY_SOFT_SWEEPS = 15, 40, 12
 
 
@@ -27,15 +29,14 @@ class Search:
         self.max_k = max_k
         self.soft = ties.cheap  # soft sweeps cost ten times what hard ones do
         self._sound: WeakKeyDictionary[Fit, bool] = WeakKeyDictionary()
-        self._tried: dict[int, float] = {}
+        self._runners_up: dict[int, Fit] = {}
 
     def refine(self, fit: Fit, *, briefly: bool = False) -> Fit:
         if fit.k == 1:
             return fit
         if self.soft:
-            return refine_softly(
-                self.ties, fit, _SOFT_SWEEPS if self.ties.cheap else _COSTLY_SOFT_SWEEPS
-            )
+            sweeps = _SOFT_SWEEPS if self.ties.cheap else _COSTLY_SOFT_SWEEPS
+            return refine_softly(self.ties, fit, sweeps)
         return refine_hard(self.ties, fit, 2 if briefly else _HARD_SWEEPS)
 
     def score(self, fit: Fit, trust: float) -> float:
@@ -63,7 +64,10 @@ class Search:
     def best(self, *fits: Fit | None) -> Fit:
         """The best of `fits`; a later one must be decisively better."""
         known = [fit for fit in fits if fit is not None]
-        return known[0] if len(known) == 1 else known[_first_of_the_best(self.scores(known))]
+        if len(known) == 1:
+            return known[0]
+        scores = self.scores(known)
+        return known[(scores > scores.max() - DECISIVE).argmax()]
 
     def merges(self, fit: Fit, steps: int | None = None) -> list[Fit]:
         """`fit` and its greedy merges, fewest groups first. Hubs are never left a group."""
@@ -102,21 +106,19 @@ class Search:
 
     def scores_by_k(self, fit: Fit) -> dict[int, float]:
         """The scores of `fit` and its merges, and of the finer fits that lost to it."""
-        fits = self.merges(fit)
-        scores = {each.k: float(score) for each, score in zip(fits, self.scores(fits), strict=True)}
-        finer = {
-            k: min(score, scores[fit.k] + DECISIVE) for k, score in self._tried.items() if k > fit.k
-        }
-        return scores | dict(sorted(finer.items()))
+        fits = self.merges(fit) + [
+            self._runners_up[k] for k in sorted(self._runners_up) if k > fit.k
+        ]
+        return {each.k: float(score) for each, score in zip(fits, self.scores(fits), strict=True)}
 
     def prune(self, fit: Fit, *, settled: bool = True) -> Fit:
         """Merge groups and refine, until all that are left earn their place."""
         while True:
             fits = self.merges(fit)
-            scores = self.scores(fits)
-            for each, score in zip(fits, scores, strict=True):
-                self._tried[each.k] = max(float(score), self._tried.get(each.k, -np.inf))
-            merged = fits[_first_of_the_best(scores)]
+            merged = self.best(*fits)
+            for finer in fits[merged.k : merged.k + _RUNNERS_UP]:
+                bare = replace(finer, labels=finer.labels[:0], doubts=Doubts.none(finer.k))
+                self._runners_up[finer.k] = self.best(self._runners_up.get(finer.k), bare)
             if merged.k == fit.k and (settled or self.soft):
                 break
             fit, settled = self.refine(self.restart(merged)), True
@@ -149,7 +151,3 @@ class Search:
     @cached_property
     def _degree_evidence(self) -> float | None:
         return None if self.ties.roles_apart else degree_evidence(self.ties)
-
-
-def _first_of_the_best(scores: np.ndarray) -> int:
-    return int((scores > scores.max() - DECISIVE).argmax())

@@ -1,7 +1,7 @@
 """From tables to a network, in memory or through scratch files, by the same steps."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -21,7 +21,7 @@ from dmlsbm.sources.tables.columns import ROLES, find_roles, names_columns
 from dmlsbm.sources.tables.layers import Member
 from dmlsbm.sources.tables.nodes import listed_nodes
 from dmlsbm.sources.tables.parts import Part
-from dmlsbm.sources.tables.scan import Meaning, Run, scan
+from dmlsbm.sources.tables.scan import Meaning, scan
 from dmlsbm.sources.tables.scratch import Folder, Memory
 from dmlsbm.sources.tables.values import decimal_mark
 
@@ -59,7 +59,10 @@ def convert(
         runs = list(chain(*_over_parts("scan-rows", scan, plan.parts, settings, workplace)))
         if not runs and not len(listed):
             raise InputError(f"There are no edges in {members[0].table.origin}. Check the input.")
-        found = {name for run in runs for name in run.layers}
+        stamps: Counter[str] = Counter()
+        for run in runs:
+            stamps.update(dict(zip(run.layers, run.stamps.tolist(), strict=True)))
+        found = set(stamps)
         if layer_names is None:
             names = layers.order_layers(found, plan.file_layers) or ["edges"]
         else:
@@ -81,16 +84,8 @@ def convert(
     notes = {"columns": plan.columns, "columns_ignored": plan.ignored, **contents.notes}
     notes |= meaning.clock.notes() if meaning.clock else {}
     notes |= {"bipartite": True} if options.bipartite else {}
-    return replace(contents, notes=notes, layer_stamps=_stamps(runs, contents.layer_names))
-
-
-def _stamps(runs: Sequence[Run], names: Sequence[Any]) -> np.ndarray:
-    positions = {name: position for position, name in enumerate(names)}
-    stamps = np.zeros(len(names), np.uint64)
-    for run in runs:
-        kept = [index for index, name in enumerate(run.layers) if name in positions]
-        stamps[[positions[run.layers[index]] for index in kept]] += run.stamps[kept]
-    return stamps
+    layer_stamps = np.array([stamps[name] % 2**64 for name in contents.layer_names], np.uint64)
+    return replace(contents, notes=notes, layer_stamps=layer_stamps)
 
 
 def _plan(members: Sequence[Member], options: ReadOptions) -> _Plan:
