@@ -24,7 +24,7 @@ from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 
 _CHEAP_RESTARTS = 4
-_CLEAR_GAP = 1.5
+CLEAR_GAP = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +63,14 @@ def fit_known_k(
 ) -> Solution:
     """The best `k` groups found. A `guess` is tried first; `ritz` saves running the solver."""
     tried: list[Fit] = []
-    ties = search.ties
+    ties, misfit = search.ties, False
     plain = guess is None and ritz is None and ties.cheap and degrees_could_be_groups(ties)
     warm = plain or guess is not None or degrees_show_groups(ties)
     steps = squares_steps(ties, block_width(k), effort, may_stop_early=warm)
     attempts = worth_trying(ties, steps, k, at_once=warm)
     for latest, last in attempts if ritz is None else [(ritz, True)]:
+        if misfit and not last:  # only a converged embedding can do better
+            continue
         if plain and not last:
             guess = describe(ties, plain_labels(ties, embed(latest, k), k, effort), k)
         first, guess = guess or start(search, latest, k, effort), None
@@ -82,15 +84,15 @@ def fit_known_k(
                 pruned = search.prune(best)
                 tried.append(_cut_down(search, search.grow(pruned, max(k, pruned.k + 1)), k))
                 best = _best(search, tried, k)
-            if _is_settled(search, best, k) and not search.misfits(best):
-                return Solution(best, latest)
+            if _is_settled(search, best, k) and not (misfit := search.misfits(best)):
+                return Solution(search.polish(best), latest)
     with progress.stage("refinement"):
         return Solution(_try_harder(search, tried, k, latest, effort), latest)
 
 
 def _is_settled(search: Search, fit: Fit, k: int) -> bool:
     """With K known, merged groups leave another split or empty, which soundness catches."""
-    return fit.k == k and fit.crisp and search.is_sound(fit)
+    return fit.k == k and search.is_clear(fit) and search.is_sound(fit)
 
 
 def _shows_promise(search: Search, fit: Fit, last: bool) -> bool:
@@ -109,7 +111,7 @@ def _cut_down(search: Search, fit: Fit, k: int) -> Fit:
 
 def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Effort) -> Fit:
     """Other starts, soft sweeps, and more groups than are wanted merged back down."""
-    search.soft = search.soft or not _best(search, tried, k).crisp
+    search.soft = search.soft or _best(search, tried, k).faint
     spectral = search.refine(start(search, ritz, k, effort, shrink=False))
     tried.append(spectral)
     if not _is_settled(search, _best(search, tried, k), k):
@@ -138,7 +140,7 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
 
 def _has_gap(ritz: Ritz, k: int) -> bool:
     """Whether the spectrum itself shows `k` groups, so that none is an arbitrary cut."""
-    return k >= ritz.values.size or ritz.values[k - 1] > _CLEAR_GAP * abs(ritz.values[k])
+    return k >= ritz.values.size or ritz.values[k - 1] > CLEAR_GAP * abs(ritz.values[k])
 
 
 def _slice_by_degree(search: Search, fit: Fit, k: int) -> Fit:

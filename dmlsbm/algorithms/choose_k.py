@@ -58,13 +58,15 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
         for ritz, last in worth_trying(ties, steps, width // 2):
             if misfit and not last:  # the gaps will decide, and they need converged values
                 continue
+            earlier_k = best.k if best else 0
             with progress.stage("choosing K"):
                 best = _overshoot_and_prune(search, ritz, best, effort)
-                if last and (ties.cheap or best.k == 1 or not best.crisp):
+                if last and (ties.cheap or best.k == 1 or best.faint):
                     best = _step_up(search, ritz, best, effort)
                 best = search.grow(best, width)
-                misfit = best.k > 2 and search.misfits(best)
-            if best.k > 1 and best.crisp and not misfit:
+                misfit = best.k > 2 and (search.misfits(best) or _cuts_a_continuum(best, ritz))
+            confirmed = best.crisp or (best.k == earlier_k and not best.faint)
+            if best.k > 1 and confirmed and not misfit:
                 break
         assert best is not None
         gaps = _largest_gap(ritz, min(best.k, width - 1), search.max_k)
@@ -78,7 +80,7 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
         return selection, auto.fit_known_k(search, selection.k, effort, ritz=ritz)
     scores = search.scores_by_k(best)
     selection = Selection(best.k, "split-merge", scores, ritz.values, best.k == search.max_k > 1)
-    return selection, auto.Solution(best, ritz)
+    return selection, auto.Solution(search.polish(best), ritz)
 
 
 def eigengap(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
@@ -166,6 +168,15 @@ def _climb(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
         refined = search.refine(auto.start(search, ritz, k, effort))
         best, k = search.best(best, search.prune(refined)), k + 1
     return best
+
+
+def _cuts_a_continuum(fit: Fit, ritz: Ritz) -> bool:
+    """Whether fuzzy groups subdivide fewer that the spectrum shows clearly, as where nodes of a
+    community also tie by nearness. Fine enough slices of that fit a block model well."""
+    if fit.crisp or fit.model.activity is Activity.NONE or not is_assortative(fit):
+        return False
+    gaps = _largest_gap(ritz, fit.k, fit.k)
+    return gaps.k + _SURPLUS < fit.k and gaps.scores[gaps.k] > auto.CLEAR_GAP
 
 
 def _most_modular(gaps: Selection, fine: Fit) -> Selection:

@@ -17,7 +17,7 @@ from dmlsbm.execution.tall import Tall
 
 _SETTLED = 2e-4  # share of nodes that moved
 _NEARLY_SETTLED = 0.02  # from here on, nodes that were sure are not asked again
-_CRISP = 0.01  # share of labels expected to be wrong
+_CRISP, _FAINT = 0.01, 0.15  # shares of labels expected to be wrong
 _STEP = 0.8  # of a soft update: all nodes move at once, and full steps can swing for ever
 
 
@@ -34,9 +34,17 @@ class Fit:
     def k(self) -> int:
         return self.model.k
 
-    @cached_property
+    @property
     def crisp(self) -> bool:
-        return self.doubts.total < _CRISP * self.model.sizes.sum()
+        return self._doubt < _CRISP
+
+    @property
+    def faint(self) -> bool:
+        return self._doubt > _FAINT
+
+    @cached_property
+    def _doubt(self) -> float:
+        return self.doubts.total / self.model.sizes.sum()
 
 
 def describe(

@@ -16,6 +16,7 @@ from dmlsbm.algorithms.ties import Ties
 
 DECISIVE = 3.0  # a log Bayes factor: twenty to one
 _MISFIT = 1.2  # variance over mean of nodes' ties to groups
+_POLISHING_SWEEPS = 3
 _ROUNDS, _RUNNERS_UP = 12, 3
 _HARD_SWEEPS, _SOFT_SWEEPS, _COSTLY_SOFT_SWEEPS = 15, 40, 12
 
@@ -38,6 +39,17 @@ class Search:
             sweeps = _SOFT_SWEEPS if self.ties.cheap else _COSTLY_SOFT_SWEEPS
             return refine_softly(self.ties, fit, sweeps)
         return refine_hard(self.ties, fit, 2 if briefly else _HARD_SWEEPS)
+
+    def is_clear(self, fit: Fit) -> bool:
+        """Whether its nodes are sure enough that other starts are not worth their cost."""
+        return fit.crisp if self.ties.cheap else not fit.faint
+
+    def polish(self, fit: Fit) -> Fit:
+        """A few soft sweeps for a fit that hard ones have left in some doubt."""
+        if fit.crisp or fit.entropy:
+            return fit
+        polished = refine_softly(self.ties, fit, _POLISHING_SWEEPS)
+        return polished if polished.k == fit.k else fit
 
     def score(self, fit: Fit, trust: float) -> float:
         """The log Bayes factor of `fit` against one group, or a lower bound on it.
