@@ -168,12 +168,11 @@ class Network:
         return entries.reshape(self.n_layers, -1).sum(axis=1) // 2
 
     def layer_index(self, layer: Any) -> int:
-        """The position of a layer. An integer is a position; anything else is a name."""
-        if isinstance(layer, int | np.integer):
-            if -self.n_layers <= layer < self.n_layers:
-                return int(layer) % self.n_layers
-        elif layer in self.contents.layer_names:
-            return self.layer_names.index(layer)
+        """The position of a layer. An integer is a position if it can be; all else is a name."""
+        if isinstance(layer, int | np.integer) and -self.n_layers <= layer < self.n_layers:
+            return int(layer) % self.n_layers
+        if str(layer) in (names := list(map(str, self.layer_names))):
+            return names.index(str(layer))
         shown = ", ".join(map(repr, self.layer_names[:8])) + ", ..." * (self.n_layers > 8)
         raise InputError(
             f"There is no layer {layer!r}. Give a position below {self.n_layers} or a name: "

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from drawn import planted
 
 from dmlsbm import MultilayerSBM, misclustering, simulate
@@ -62,3 +63,18 @@ def test_a_merge_gains_what_was_foreseen(activity, directed):
     )
     gains = [model.merged(1, other).evidence - model.evidence for other in (2, 3)]
     np.testing.assert_allclose(model.merge_gains(1)[2:], gains)
+
+
+def test_a_continuum_within_communities_is_not_sliced():
+    rng, n, size, layers = np.random.default_rng(0), 6000, 1000, []
+    activity = 1 + rng.pareto(2.5, n)
+    for _ in range(6):
+        rows = rng.choice(n, 5 * n, p=activity / activity.sum())
+        near = rows // size * size + (rows + rng.normal(0, size / 6, rows.size).astype(int)) % size
+        columns = np.where(rng.random(rows.size) < 0.75, near, rng.integers(n, size=rows.size))
+        half = sp.csr_array((np.ones(rows.size, bool), (rows, columns)), (n, n))
+        layers.append(half + half.T)
+    assert (
+        misclustering(np.arange(n) // size, MultilayerSBM(random_state=0).fit_predict(layers))
+        < 0.01
+    )

@@ -7,6 +7,7 @@ import dask
 import dask.array as da
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.linalg
 import scipy.sparse as sp
@@ -117,6 +118,9 @@ def test_an_empty_layer_changes_nothing(model):
 def test_a_weight_of_zero_or_a_subset_is_the_layer_alone(model):
     other = clear_layers(seed=1)[0][0]
     assert_same(model, [LAYERS[0], other], LAYERS[:1], layer_weights=[1, 0])
+    assert_same(model, [other, LAYERS[0]], LAYERS[0], layers=[False, True])
+    assert_same(model, {2020: other, 2021: LAYERS[0]}, LAYERS[0], layers=[2021])
+    assert_same(model, [other, LAYERS[0]], LAYERS[0], layer_weights=pd.Series({1: 1, 0: 0}))
     assert_same(model, {"a": other, "b": LAYERS[0]}, LAYERS[0], layers=["b"])
 
 
@@ -125,6 +129,14 @@ def test_few_nodes_for_the_groups(model, n, k):
     ring = np.roll(np.eye(n), 1, axis=0)
     labels = model(k).fit_predict([ring + ring.T, LAYERS[0, :n, :n]])
     assert set(labels) == set(range(k))
+
+
+@pytest.mark.parametrize(
+    "graph", [nx.star_graph(20), nx.complete_graph(17), nx.complete_bipartite_graph(20, 20)]
+)
+def test_repeated_eigenvalues(model, graph):
+    assert set(model(2).fit_predict([graph])) <= {0, 1}
+    assert model().fit([graph]).n_clusters_ == 1 + nx.is_bipartite(graph)
 
 
 def test_more_groups_than_nodes_is_refused(model):
@@ -219,6 +231,9 @@ def test_threads_and_blocks_do_not_matter(model):
         ({"method": "spectral"}, "method must be one of 'auto'"),
         ({"layers": ["x"]}, "no layer 'x'"),
         ({"layer_weights": [1]}, "give 3"),
+        ({"layer_weights": {0: "a"}}, "weight of layer 0"),
+        ({"layers": 1.5}, "positions, names or a slice"),
+        ({"layers": [True]}, "needs 3 values"),
         ({"layer_weights": [0, 0, -1]}, "not negative"),
         ({"threshold": 5}, "no ties"),
         ({"directions": "separate"}, "need a directed network"),

@@ -2,6 +2,7 @@
 
 import itertools
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -278,3 +279,19 @@ def test_groups_that_show_only_in_when_they_are_active():
     model = MultilayerSBM(2, random_state=0).fit(layers)
     assert model.degree_correction_ == "node-and-layer" and model.has_structure_
     assert misclustering(truth, model.labels_) < 0.01
+
+
+def test_the_karate_club_splits_into_factions_and_not_into_hubs():
+    graph = nx.karate_club_graph()
+    officers = np.array([club == "Officer" for _, club in graph.nodes("club")], int)
+    assert error([nx.to_numpy_array(graph, weight=None)], officers) < 0.06
+
+
+def test_senders_and_receivers_are_two_groups():
+    network, truth = simulate([200, 300], [[[0, 0.05], [0, 0]]], directed=True, random_state=0)
+    assert misclustering(truth, MultilayerSBM(random_state=0).fit_predict(network)) == 0
+
+
+def test_separate_directions_in_noise_choose_one_group():
+    network, _ = planted(300, 2, 1, 15, directed=True)
+    assert MultilayerSBM(directions="separate", random_state=0).fit(network).n_clusters_ == 1

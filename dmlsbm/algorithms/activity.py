@@ -29,14 +29,17 @@ def choose_activity(ties: Ties, labels: np.ndarray, k: int) -> tuple[Activity, f
     groups, profiles = labels[ties.profiled], ties.profiles
     members = (groups[:, None] == np.arange(k)).astype(np.float32)
     sums, sizes = members.T @ profiles, members.sum(axis=0)
-    freedom = len(groups) - np.count_nonzero(sizes)
 
     cells = np.maximum(np.count_nonzero(sums, axis=1) - ties.kinds, 0) @ np.maximum(sizes - 1, 0)
     expected = conditional_shares(sums, ties.kinds)[groups] * kind_totals(profiles, ties.kinds)
     if cells and (dispersion := pearson(profiles, expected) / cells) > _OVERDISPERSED:
         return Activity.NODE_AND_LAYER, float(1 / dispersion)
-    means = sums.sum(axis=1) / np.maximum(sizes, 1)
-    uneven = pearson(ties.strengths[ties.profiled], means[groups]) > _OVERDISPERSED * freedom > 0
+    degrees, means = (
+        table.reshape(len(table), -1, ties.kinds).sum(axis=1) for table in (profiles, sums)
+    )
+    means /= np.maximum(sizes, 1)[:, None]
+    freedom = np.count_nonzero(means, axis=1) @ np.maximum(sizes - 1, 0)
+    uneven = pearson(degrees, means[groups]) > _OVERDISPERSED * freedom > 0
     return Activity.NODE if uneven or ties.roles_apart else Activity.NONE, 1.0
 
 

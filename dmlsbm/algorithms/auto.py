@@ -133,8 +133,10 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
         return most_cohesive(search, best, [free, *surplus, *tried])
     if free.k < k:
         sliced = _slice_by_degree(search, free, k)
+        # Any evidence at all for a pattern of ties outranks a mere difference in degree.
         explains = sliced.model.activity < free.model.activity
-        return sliced if best.k < k or explains else best
+        patternless = search.scores([free, best]).argmax() == 0
+        return sliced if best.k < k or (explains and patternless) else best
     return best if best.k == k else merging.merge_down(free, k)
 
 

@@ -38,6 +38,11 @@ class Selection:
         return max(others, key=self.scores.__getitem__, default=None)
 
     @property
+    def stands_out(self) -> bool:
+        """For the eigenvalue gap: whether it is larger than noise leaves."""
+        return self.scores.get(self.k, 0) > _CLEAR_RATIO
+
+    @property
     def clear(self) -> bool:
         if self.runner_up is None:
             return True
@@ -70,7 +75,7 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
                 break
         assert best is not None
         gaps = _largest_gap(ritz, min(best.k, width - 1), search.max_k)
-        seen_enough = misfit and width > WIDTH and gaps.scores[gaps.k] > _CLEAR_RATIO
+        seen_enough = misfit and width > WIDTH and gaps.stands_out
         if best.k + _SURPLUS <= width or width >= search.max_k or seen_enough:
             break
         width = block_width(2 * width - _SURPLUS)
@@ -96,9 +101,9 @@ def gap_selection(ties: Ties, max_k: int, effort: Effort) -> tuple[Selection, Ri
     width = 2 * WIDTH
     while True:
         ritz = auto.converged(ties, auto.squares_steps(ties, width, effort), width // 2)
-        selection = _largest_gap(ritz, min(width - 1, max_k), max_k)
+        selection = _largest_gap(ritz, min(width - 1, max_k, max(2, ties.active.size // 4)), max_k)
         seen_all = width > max_k or ritz.values.size < width
-        if seen_all or selection.scores[selection.k] > _CLEAR_RATIO:
+        if seen_all or selection.stands_out:
             return selection, ritz
         width *= 2
 
@@ -122,7 +127,7 @@ def cross_validation(search: Search, effort: Effort) -> tuple[Selection, auto.So
 
             scores = {size: _held_out_score(*fits[size], fit.model.activity) for size in fits}
             chosen = min(size for size in fits if scores[size] > max(scores.values()) - DECISIVE)
-            if k > chosen + _PATIENCE:
+            if k > chosen + max(_PATIENCE, chosen // 2):
                 break
     gains = {size: score - scores[1] for size, score in scores.items()}
     capped = chosen == search.max_k > 1

@@ -137,15 +137,15 @@ def _solve_whole(operator: Operator, width: int, by_size: bool) -> Ritz:
     identity = operator.rows.send(np.eye(size, dtype=np.float32))
     matrix = (operator @ identity).to_numpy()
     _check_symmetric(matrix, matrix)
-    wanted = None if by_size else (max(0, size - width), size - 1)
-    values, vectors = scipy.linalg.eigh(matrix.astype(float), subset_by_index=wanted)
+    # The drivers that can compute a subset sometimes fail on repeated eigenvalues.
+    values, vectors = (part.astype(float) for part in scipy.linalg.eigh(matrix, driver="evd"))
     values, vectors = _ranked(values, vectors, by_size)
     values, vectors = values[:width], vectors[:, :width]
     return Ritz(values, 0 * values, abs(values).max(), [identity], vectors, vectors * values, 1)
 
 
 def _check_symmetric(square: np.ndarray, rest: np.ndarray) -> None:
-    if not abs(square - square.T).max() <= 1e-3 * max(abs(square).max(), abs(rest).max()):
+    if not abs(square - square.T).max() <= 1e-3 * max(abs(square).max(), abs(rest).max(), 1e-2):
         raise InputError("The matrix must be symmetric and finite. Try (matrix + matrix.T) / 2.")
 
 

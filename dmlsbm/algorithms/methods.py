@@ -46,6 +46,7 @@ class Clustering:
 def cluster(job: Job, request: Request, effort: Effort) -> Clustering:
     with progress.stage("degrees"):
         ties = as_counts(job, request.layer_weights, request.threshold)
+    ties = replace(ties, roles_apart=request.roles_apart)
     parts = roles.sides(ties) if request.roles_apart else [ties]
     fewest = min(part.active.size for part in parts)
     if (request.k or 1) > fewest:
@@ -58,7 +59,8 @@ def cluster(job: Job, request: Request, effort: Effort) -> Clustering:
         effort = replace(effort, checkpoint=Checkpoint())
     if k is None and request.roles_apart:
         choices = [choose_k.gap_selection(part, search.max_k, effort)[0] for part in parts]
-        selection = max(choices, key=lambda choice: choice.k)
+        selection = max(choices, key=lambda choice: choice.k * choice.stands_out)
+        selection = selection if selection.stands_out else replace(selection, k=1, scores={})
     elif k is None:
         selection, solution = choose_k.RULES[request.rule](search, effort)
     k = selection.k if selection else k
@@ -72,9 +74,7 @@ def cluster(job: Job, request: Request, effort: Effort) -> Clustering:
         fit, labels = None, roles.interleave(found[0].labels, found[-1].labels)
         spectral = found[0]
     elif request.roles_apart:
-        (senders, ritz), (receivers, _) = (roles.side_start(part, k, effort) for part in parts)
-        with progress.stage("refinement"):
-            labels = search.refine(describe(ties, roles.interleave(senders, receivers), k)).labels
+        labels, ritz = roles.fit_roles(search, k, effort)
         fit, spectral = None, _spectral(labels, ritz, k)
     else:
         solution = solution or auto.fit_known_k(search, k, effort, _guess(ties, k, request, effort))

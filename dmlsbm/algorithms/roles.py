@@ -5,14 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from dmlsbm.algorithms import auto
-from dmlsbm.algorithms.eigensolver import block_width
+from dmlsbm.algorithms import auto, kmeans
+from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, embed, spectral_labels
+from dmlsbm.algorithms.refine import describe
+from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks, BlockSource
+from dmlsbm.execution import progress
 from dmlsbm.execution.job import load_block
 from dmlsbm.kernels.layout import Block
+
+_SAMPLE = 4096
 
 
 def with_roles_apart(blocks: Blocks) -> Blocks:
@@ -35,9 +40,37 @@ def interleave(senders: np.ndarray, receivers: np.ndarray) -> np.ndarray:
     return both
 
 
-def side_start(side: Ties, k: int, effort: Effort) -> tuple[np.ndarray, auto.Ritz]:
-    ritz = auto.converged(side, auto.squares_steps(side, block_width(k), effort), k)
-    return spectral_labels(side, embed(ritz, k), k, effort), ritz
+def fit_roles(search: Search, k: int, effort: Effort) -> tuple[np.ndarray, Ritz]:
+    """Labels for all copies, and the senders' eigenpairs.
+
+    Sender group a and receiver group a share a number and nothing else. The start is spectral, or
+    by degree, which is all that may set a side's groups apart.
+    """
+    ties, parts = search.ties, sides(search.ties)
+    ritzes = [
+        auto.converged(side, auto.squares_steps(side, block_width(k), effort), k) for side in parts
+    ]
+    spectral = [
+        spectral_labels(side, embed(ritz, k), k, effort)
+        for side, ritz in zip(parts, ritzes, strict=True)
+    ]
+    starts = [
+        describe(ties, interleave(*pair), k)
+        for pair in (spectral, [_by_degree(side, k) for side in parts])
+    ]
+    with progress.stage("refinement"):
+        fits = [*map(search.refine, starts), *starts]
+    whole = [
+        fit for fit in fits if all(np.unique(fit.labels[side.active]).size == k for side in parts)
+    ]
+    return search.best(*(whole or fits)).labels, ritzes[0]
+
+
+def _by_degree(side: Ties, k: int) -> np.ndarray:
+    degrees = np.sqrt(side.strengths[side.active])[:, None]
+    step = -(-len(degrees) // _SAMPLE)
+    centres = kmeans.best_centres(degrees[::step], np.ones_like(degrees[::step, 0]), k, 3, 0)
+    return side.of_all_nodes(kmeans.nearest(degrees, centres))
 
 
 def _doubled(source: BlockSource) -> Block:

@@ -69,6 +69,7 @@ class Ties:
     profiled: np.ndarray  # a sample of the active nodes
     profiles: np.ndarray  # their strength in each of `bins`
     bins: np.ndarray  # for each channel; neighbouring layers share one when there are very many
+    roles_apart: bool = False  # each node is a copy that only sends or only receives
 
     @property
     def n_nodes(self) -> int:
@@ -78,14 +79,6 @@ class Ties:
     def cheap(self) -> bool:
         """Whether passes cost so little that there is no point in saving them."""
         return self.entries < CHEAP_ENTRIES
-
-    @cached_property
-    def roles_apart(self) -> bool:
-        """Whether each node only sends or only receives, so that degrees cannot be alike."""
-        if not self.job.blocks.directed:
-            return False
-        by_direction = self.profiles.reshape(len(self.profiles), -1, 2, self.kinds // 2)
-        return not by_direction.sum(axis=(1, 3)).min(axis=1).any()
 
     @property
     def kinds(self) -> int:

@@ -34,7 +34,9 @@ def weighted_sum(ties: Ties, vectors: Tall) -> tuple[Tall, np.ndarray, np.ndarra
         objective = (cores**2).sum()
         image = _centre(mix_layers(ties, vectors, cores.mT / np.sqrt(objective)))
         spread, axes = np.linalg.eigh(inner([image], image))
-        vectors = combine([image], axes / np.sqrt(np.maximum(spread, 1e-10 * spread[-1])))
+        if spread[0] <= 1e-10 * spread[-1]:  # the layers have no more directions to give
+            break
+        vectors = combine([image], axes / np.sqrt(spread))
         cores = layer_cores(ties, vectors)
     by_layer = cores[:: ties.kinds]
     weights = np.linalg.svd(by_layer.reshape(len(by_layer), -1), full_matrices=False)[0]

@@ -1,6 +1,6 @@
 """Checking what users hand to an estimator, in terms of the network it will be fitted to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
@@ -45,29 +45,39 @@ def choose_layers(
     network: Network, layers: Any, layer_weights: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chosen layers' positions, and a weight for every layer: 0 for those not chosen."""
-    chosen = np.arange(network.n_layers)
-    if isinstance(layers, slice):
-        chosen = chosen[layers]
-    elif layers is not None:
-        listed = [layers] if isinstance(layers, str | Integral) else layers
-        chosen = np.array([network.layer_index(layer) for layer in listed], int)
+    try:
+        chosen = _positions(network, layers)
+    except TypeError as error:
+        raise InputError(f"layers must be positions, names or a slice; got {layers!r}.") from error
     if not chosen.size or np.unique(chosen).size < chosen.size:
         raise InputError(f"layers must name at least one layer, and each once; got {layers!r}.")
 
     weights = np.zeros(network.n_layers)
     weights[chosen] = 1
-    if isinstance(layer_weights, Mapping):
+    if hasattr(layer_weights, "items"):
         for layer, weight in layer_weights.items():
+            check_amount(f"The weight of layer {layer!r}", weight)
             weights[network.layer_index(layer)] *= weight
     elif layer_weights is not None:
-        if np.shape(layer_weights) != chosen.shape:
-            raise InputError(
-                f"Got {np.size(layer_weights)} layer weights; give {chosen.size}, one a layer."
-            )
-        weights[chosen] = layer_weights
+        given = np.asarray(layer_weights)
+        if given.shape != chosen.shape or given.dtype.kind not in "biuf":
+            raise InputError(f"Got layer weights {given}; give {chosen.size} numbers, one a layer.")
+        weights[chosen] = given
     if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
         raise InputError("Layer weights must be finite and not negative, and one must be above 0.")
     return chosen, weights
+
+
+def _positions(network: Network, layers: Any) -> np.ndarray:
+    every = np.arange(network.n_layers)
+    if layers is None or isinstance(layers, slice):
+        return every[layers or slice(None)]
+    listed = [layers] if isinstance(layers, str | Integral) else list(layers)
+    if any(isinstance(layer, bool | np.bool_) for layer in listed):
+        if len(listed) != every.size:
+            raise InputError(f"A mask of layers needs {every.size} values; got {len(listed)}.")
+        return np.flatnonzero(listed)
+    return np.array([network.layer_index(layer) for layer in listed], int)
 
 
 def labels_by_name(nodes: np.ndarray, names: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -99,6 +109,8 @@ def earlier_labels(network: Network, init: Any, most: int) -> np.ndarray:
         names, init = zip(*init.items(), strict=True) if len(init) else ((), ())
         names = np.fromiter(names, object)
     labels = np.asarray(init)
+    if not labels.ndim or not labels.size:
+        raise InputError("init must be a fitted model, a node,label table, a mapping or an array.")
     if (
         labels.ndim != 1
         or labels.dtype.kind not in "iu"

@@ -1,6 +1,7 @@
 """`MultilayerSBM`: one grouping of the nodes, shared by all layers."""
 
 from dataclasses import replace
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -54,7 +55,8 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     threshold : float or None
         Make ties 0/1: 1 where the absolute weight is above this.
     directions : {"both", "separate"}
-        For directed layers: one labelling from both directions, or one for each role.
+        For directed layers: one labelling from both directions, or one for each role. The
+        second always chooses K by the eigenvalue gap.
     n_init : int
         Restarts of k-means, and of "least-squares".
     tol : float or None
@@ -179,7 +181,9 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
             raise InputError("predict needs one labelling. Fit with directions='both'.")
         n_layers, directed = self._shape
         shape = np.shape(X[0]) if isinstance(X, list | tuple) and X else ()
-        if len(shape) == 2 and shape[0] != shape[1] == self.labels_.size:
+        if len(shape) == 2 and shape[0] != shape[1]:
+            if shape[1] != self.labels_.size:
+                raise InputError(f"Give {self.labels_.size} columns, one for each fitted node.")
             X = [_bordered(sp.csr_array(layer), directed) for layer in X]
             network = Network.from_layers(X, directed=directed)
             labels, wanted = np.append(self.labels_, [-1] * shape[0]), slice(shape[1], None)
@@ -235,6 +239,8 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         inputs.check_count("max_iter", self.max_iter)
         inputs.check_amount("threshold", self.threshold)
         inputs.check_amount("tol", self.tol)
+        if not isinstance(self.checkpoint, str | PathLike | None):
+            raise InputError(f"checkpoint must be a folder or URL; got {self.checkpoint!r}.")
         if self.checkpoint is not None and not isinstance(self.random_state, int | np.integer):
             raise InputError(
                 "A fit can resume only with the same seed. Give an integer random_state."

@@ -58,4 +58,4 @@ def describe_selection(selection: Selection) -> str:
 
 
 def _figure(score: float) -> str:
-    return f"{score:,.0f}" if abs(score) >= 100 else f"{score:.3g}"
+    return f"{score:,.0f}" if abs(score) >= 100 else f"{round(score, 6) + 0:.3g}"
