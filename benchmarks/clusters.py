@@ -1,8 +1,8 @@
 """What a cluster used: memory and traffic."""
 
 import os
-import resource
-import sys
+import re
+from pathlib import Path
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from dmlsbm.execution.tall import inner
 
 
 def peak_bytes():
-    """The most memory that this process has held."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    """The most memory that this process has held (Linux). `getrusage` would count its parent's."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 
 class Peaks:

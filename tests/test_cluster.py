@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -125,9 +126,11 @@ def test_a_worker_that_joins_late_is_used(stored):
     assert len({task["worker"] for task in stream.data if "sweep" in str(task["key"])}) == 2
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_network_larger_than_the_workers_streams_under_their_cap(tmp_path):
     network, truth = Workload(50_000, 40, 4, 60, power=None).draw(lazy=True)
     network, limit = network.to_zarr(tmp_path / "network.zarr"), 800_000_000
+    MultilayerSBM(4, random_state=0).fit(network)  # so that the worker need not compile
     with own_cluster(n_workers=1, memory_limit=limit) as cluster, Client(cluster) as client:
         with Peaks(client) as peaks:
             model = MultilayerSBM(4, random_state=0).fit(network)

@@ -76,7 +76,7 @@ def _positions(network: Network, layers: Any) -> np.ndarray:
     if any(isinstance(layer, bool | np.bool_) for layer in listed):
         if len(listed) != every.size:
             raise InputError(f"A mask of layers needs {every.size} values; got {len(listed)}.")
-        return np.flatnonzero(listed)
+        return np.flatnonzero(np.array(listed))
     return np.array([network.layer_index(layer) for layer in listed], int)
 
 
