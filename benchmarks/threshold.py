@@ -50,7 +50,7 @@ def draw(table, needed, path):
     anchor = needed[METHODS.index("auto"), 0]
     for ax, method, grid, own in zip(axes, METHODS, table, needed, strict=True):
         mesh = ax.pcolormesh(
-            np.log2(LAYERS), np.log2(DEGREES), grid.T, vmin=0, vmax=0.5, cmap="Blues"
+            np.log2(LAYERS), np.log2(DEGREES), grid.T, vmin=0, vmax=0.5, cmap="Blues", alpha=0.55
         )
         for power, style, name in [(0.5, "--", "nρ√L constant"), (1, ":", "nρL constant")]:
             ax.plot(
