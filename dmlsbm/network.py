@@ -15,7 +15,7 @@ from dmlsbm.display import network_html, notebook_progress
 from dmlsbm.errors import InputError
 from dmlsbm.execution import progress
 from dmlsbm.execution.executor import Threads
-from dmlsbm.execution.job import Job
+from dmlsbm.execution.job import Job, executor_for
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources import matrices, simulator
 from dmlsbm.sources.options import ReadOptions
@@ -159,7 +159,7 @@ class Network:
     def glance(self) -> Job:
         """A job for one light pass, which is not worth sending blocks to a cluster for."""
         blocks = self.contents.blocks
-        return Job(blocks, executor=Threads() if blocks.held else None)
+        return Job(blocks, executor=executor_for(blocks))
 
     def _count_edges(self) -> np.ndarray:
         blocks = self.contents.blocks

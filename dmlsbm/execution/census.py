@@ -6,8 +6,7 @@ import numpy as np
 
 from dmlsbm.blocks.contents import Blocks
 from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Threads
-from dmlsbm.execution.job import Job
+from dmlsbm.execution.job import Job, executor_for
 from dmlsbm.kernels.layout import Block
 
 
@@ -17,8 +16,7 @@ class Census(NamedTuple):
 
 
 def take_census(blocks: Blocks) -> Census:
-    executor = Threads() if blocks.held else None
-    with progress.stage("counting nodes"), Job(blocks, executor=executor) as job:
+    with progress.stage("counting nodes"), Job(blocks, executor=executor_for(blocks)) as job:
         counts = job.sum("census", _count, blocks.n_layers, blocks.directed)
     return Census(counts[:-1], int(counts[-1]))
 

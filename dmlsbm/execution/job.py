@@ -11,12 +11,17 @@ import numpy as np
 
 from dmlsbm.blocks.contents import Blocks, BlockSource
 from dmlsbm.execution import cache, progress
-from dmlsbm.execution.executor import Executor, Handle, current_executor
+from dmlsbm.execution.executor import Executor, Handle, Threads, current_executor
 from dmlsbm.execution.threads import thread_map
 from dmlsbm.kernels.layout import Block
 
 Result = TypeVar("Result")
 Transform = Callable[[Block], Block]
+
+
+def executor_for(blocks: Blocks) -> Executor:
+    """For light work: blocks already in this process are not worth sending to a cluster."""
+    return Threads() if blocks.held else current_executor()
 
 
 def split_evenly(costs: np.ndarray, count: int) -> list[range]:

@@ -17,14 +17,14 @@ from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks, Contents
 from dmlsbm.execution import progress
 from dmlsbm.execution.executor import Executor, Handle
-from dmlsbm.execution.job import Job
+from dmlsbm.execution.job import Job, executor_for
 from dmlsbm.kernels import packing
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources.store import arrays, folding, nodes
 from dmlsbm.sources.store.location import Location
 from dmlsbm.sources.store.manifest import Manifest
 from dmlsbm.sources.store.transaction import Transaction
-from dmlsbm.sources.store.writing import Tally, executor_for, in_rounds, on_worker, require_shared
+from dmlsbm.sources.store.writing import Tally, in_rounds, on_worker, require_shared
 
 
 @dataclass

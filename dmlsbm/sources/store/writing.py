@@ -12,8 +12,8 @@ import numpy as np
 from dmlsbm.blocks.contents import Blocks, Contents
 from dmlsbm.errors import StoreError
 from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Executor, Handle, Threads, current_executor
-from dmlsbm.execution.job import Job
+from dmlsbm.execution.executor import Executor, Handle
+from dmlsbm.execution.job import Job, executor_for
 from dmlsbm.kernels import stored
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources.store import nodes
@@ -54,11 +54,6 @@ class Tally:
     def digest(self, layer: int) -> list[str]:
         """The layer's digest, or none if it is empty."""
         return [f"{self.digests[layer]:016x}"] if self.entries[layer] else []
-
-
-def executor_for(blocks: Blocks) -> Executor:
-    """Blocks that are already in this process are not worth sending to a cluster."""
-    return Threads() if blocks.held else current_executor()
 
 
 def on_worker(executor: Executor, function: Callable[..., Any], *args: Any) -> Handle:
