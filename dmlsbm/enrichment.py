@@ -13,8 +13,7 @@ from dmlsbm.algorithms.memberships import usual_labels
 from dmlsbm.errors import InputError
 from dmlsbm.sources.annotations import Sets, as_text, read_sets
 from dmlsbm.sources.options import ReadOptions
-
-_SHOWN = 12
+from dmlsbm.wording import first_few
 
 
 def enrich(
@@ -114,6 +113,7 @@ def _grouped_nodes(labels: Any) -> tuple[pd.Index, np.ndarray, np.ndarray]:
     if hasattr(labels, "labels_"):
         names, values = np.asarray(labels.nodes_), usual_labels(labels.labels_)
     elif isinstance(labels, pd.DataFrame) and {"node", "label"} <= set(labels.columns):
+        labels = _commonest(labels) if "layer" in labels else labels
         names, values = labels["node"].to_numpy(), labels["label"].to_numpy()
     elif isinstance(labels, Mapping | pd.Series):
         series = pd.Series(labels)
@@ -132,6 +132,12 @@ def _grouped_nodes(labels: Any) -> tuple[pd.Index, np.ndarray, np.ndarray]:
         raise InputError("No node has a group. Check the labels.")
     groups, group_names = pd.factorize(values[grouped], sort=True)
     return nodes[grouped], groups, group_names
+
+
+def _commonest(labels: pd.DataFrame) -> pd.DataFrame:
+    """`usual_labels` for a table, whose groups may have names."""
+    spent = labels.value_counts(["node", "label"]).sort_index()
+    return spent.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("node")
 
 
 def _membership(sets: Sets, nodes: pd.Index) -> sp.csr_array:
@@ -183,6 +189,6 @@ def _describe(table: pd.DataFrame) -> str:
         "(they name {names:,})."
     ).format(**table.attrs)
     if lacking := table["group"][~table["significant"]].tolist():
-        shown = ", ".join(map(str, lacking[:_SHOWN])) + ", ..." * (len(lacking) > _SHOWN)
-        text += f"\nNothing is significant for group{'s' * (len(lacking) > 1)} {shown}."
+        groups = "groups" if len(lacking) > 1 else "group"
+        text += f"\nNothing is significant for {groups} {first_few(lacking)}."
     return text

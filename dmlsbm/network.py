@@ -11,19 +11,20 @@ import scipy.sparse as sp
 
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks, Contents
+from dmlsbm.blocks.names import layer_positions
 from dmlsbm.display import network_html, notebook_progress
-from dmlsbm.errors import InputError
 from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Threads
-from dmlsbm.execution.job import Job, executor_for
+from dmlsbm.execution.census import count_edges
+from dmlsbm.execution.job import Job
+from dmlsbm.execution.memory import fits_here
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources import matrices, simulator
 from dmlsbm.sources.options import ReadOptions
+from dmlsbm.wording import counted
 
 if TYPE_CHECKING:
     import dask.array
 
-_SURELY_FITS = 2**25  # entries
 _BYTES_TO_HOLD_AN_ENTRY = 32  # four times what it takes, leaving room to work
 
 
@@ -53,7 +54,7 @@ class Network:
         One multigraph is split by its edges' `layer_attribute`. Self-loops are dropped.
 
         >>> Network.from_layers([[[0, 1], [1, 0]]], nodes=["a", "b"])
-        <Network: 2 nodes, 1 layers, 1 edges>
+        <Network: 2 nodes, 1 layer, 1 edge>
         """
         from dmlsbm.sources.formats import from_graphs
 
@@ -102,22 +103,13 @@ class Network:
         fewer than `min_degree` ties over all layers are dropped. Files take `separator`,
         `decimal`, `encoding`, `sheet` and `storage_options`, as in `dmlsbm.read`.
         """
-        from dmlsbm.sources.correlations import from_correlations
+        from dmlsbm.sources.correlations import Rule, from_correlations
 
-        contents = from_correlations(
-            tables,
-            genes=genes,
-            threshold=threshold,
-            density=density,
-            method=method,
-            absolute=absolute,
-            min_degree=min_degree,
-            samples=samples,
-            layer=layer,
-            names=names,
-            **layout,
+        rule, options = (
+            Rule(threshold, density, method, absolute, min_degree),
+            ReadOptions(**layout),
         )
-        return cls(contents)
+        return cls(from_correlations(tables, rule, genes, samples, layer, names, options))
 
     @property
     def n_nodes(self) -> int:
@@ -154,36 +146,17 @@ class Network:
     def layer_edges(self) -> np.ndarray:
         """The number of ties in each layer."""
         known = self.contents.layer_edges
-        return self._count_edges() if known is None else known
-
-    def glance(self) -> Job:
-        """A job for one light pass, which is not worth sending blocks to a cluster for."""
-        blocks = self.contents.blocks
-        return Job(blocks, executor=executor_for(blocks))
-
-    def _count_edges(self) -> np.ndarray:
-        blocks = self.contents.blocks
-        with self.glance() as job:
-            entries = job.sum("count-edges", convert.channel_entries, blocks.n_channels)
-        return entries.reshape(self.n_layers, -1).sum(axis=1) // 2
+        return count_edges(self.contents.blocks) if known is None else known
 
     def layer_index(self, layer: Any) -> int:
         """The position of a layer. An integer is a position if it can be; all else is a name."""
-        if isinstance(layer, int | np.integer) and -self.n_layers <= layer < self.n_layers:
-            return int(layer) % self.n_layers
-        if str(layer) in (names := list(map(str, self.layer_names))):
-            return names.index(str(layer))
-        shown = ", ".join(map(repr, self.layer_names[:8])) + ", ..." * (self.n_layers > 8)
-        raise InputError(
-            f"There is no layer {layer!r}. Give a position below {self.n_layers} or a name: "
-            f"{shown}."
-        )
+        return int(layer_positions(self.contents.layer_names, [layer])[0])
 
     def layer(self, layer: Any) -> sp.csr_array:
         """One layer's adjacency matrix, by position or name."""
         blocks = self.contents.blocks
         channel = self.layer_index(layer) * blocks.channels_per_layer
-        with self.glance() as job:
+        with Job.light(blocks) as job:
             pieces = job.map("read-layer", convert.channel_matrix, channel, self.n_nodes)
         return sp.vstack(pieces, format="csr")
 
@@ -191,10 +164,9 @@ class Network:
     def load(self) -> "Network":
         """The same network with all its blocks in this process's memory."""
         blocks = self.contents.blocks
-        with progress.stage("loading blocks"), self.glance() as job:
+        with progress.stage("loading blocks"), Job.light(blocks) as job:
             loaded = Blocks.in_memory(job.map("load", _itself), blocks.n_layers, blocks.directed)
-        network = Network(replace(self.contents, blocks=loaded))
-        return Network(replace(network.contents, layer_edges=network._count_edges()))
+        return Network(replace(self.contents, blocks=loaded, layer_edges=count_edges(loaded)))
 
     def to_dask(self) -> "dask.array.Array":
         """The layers as a lazy L x n x n Dask array of `sparse` chunks."""
@@ -224,10 +196,10 @@ class Network:
 
     def __repr__(self) -> str:
         known = self.contents.layer_edges is not None or "layer_edges" in vars(self)
-        guess = self.contents.blocks.entries.sum() // 2
-        edges = f"{self.n_edges:,}" if known else f"about {guess:,}"
-        kind = " directed" * self.directed
-        return f"<Network: {self.n_nodes:,} nodes, {self.n_layers:,} layers, {edges}{kind} edges>"
+        edges = self.n_edges if known else self.contents.blocks.entries.sum() // 2
+        ties = "about " * (not known) + counted(edges, "directed " * self.directed + "edge{}")
+        nodes, layers = counted(self.n_nodes, "node{}"), counted(self.n_layers, "layer{}")
+        return f"<Network: {nodes}, {layers}, {ties}>"
 
     def _repr_html_(self) -> str:
         return network_html(self)
@@ -323,8 +295,5 @@ def simulate(
         sizes, connectivity, activity, directed, shuffle, random_state, drift
     )
     if lazy is None:
-        entries = contents.blocks.entries.sum()
-        lazy = entries > _SURELY_FITS and (
-            entries * _BYTES_TO_HOLD_AN_ENTRY > Threads().memory_limit()
-        )
+        lazy = not fits_here(contents.blocks.entries.sum() * _BYTES_TO_HOLD_AN_ENTRY)
     return (Network(contents) if lazy else Network(contents).load()), truth

@@ -1,7 +1,6 @@
 import os
 from pathlib import Path
 
-import dask.config
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -23,18 +22,6 @@ def pytest_runtest_makereport(item):
     if report.skipped and "system" in item.keywords and os.environ.get("DMLSBM_REQUIRE_SYSTEM"):
         report.outcome, report.longrepr = "failed", f"skipped a required test: {report.longrepr}"
     return report
-
-
-@pytest.fixture(autouse=True)
-def no_stale_scheduler():
-    """A Client that fails to connect, or closes out of order, stays Dask's default scheduler."""
-    if dask.config.get("scheduler", None) == "dask.distributed":
-        from distributed import default_client
-
-        try:
-            default_client()
-        except ValueError:
-            dask.config.set(scheduler=None)
 
 
 @pytest.fixture(scope="session")

@@ -28,6 +28,7 @@ from s3 import KEY, SECRET, bucket, s3_server  # noqa: F401
 
 import dmlsbm
 from dmlsbm.command.workers import computing
+from dmlsbm.execution.executor import current_executor
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 IN_THIS_PROCESS = {"processes": False, "threads_per_worker": 1, **LOOPBACK}
@@ -124,6 +125,7 @@ def test_tls_settings_are_honoured(truth):
         words = "info", "net.zarr", "--scheduler", cluster.scheduler_address
         with dask.config.set({"distributed.comm.timeouts.connect": 2}):
             assert "TLS settings" in run(*words, code=4).stderr
+        assert not current_executor().is_cluster, "the client that failed is still active"
         with dask.config.set({f"distributed.comm.tls.{key}": file for key, file in files.items()}):
             assert "300 nodes" in run(*words).stdout
 

@@ -11,6 +11,7 @@ import dmlsbm
 from dmlsbm import InputError, plot
 from dmlsbm.algorithms import pictures
 from dmlsbm.algorithms.memberships import transitions
+from dmlsbm.execution.job import Job
 
 BLOCKS = 0.03 + 0.4 * np.array([np.eye(3), np.eye(3)[::-1], np.eye(3)])
 
@@ -37,7 +38,7 @@ def weighted_layers(n, directed):
 def check_passes(network, layers):
     n, chosen, rng = network.n_nodes, np.array([2, 0]), np.random.default_rng(0)
     labels = rng.integers(-1, 3, (2, n))
-    with network.glance() as job:
+    with Job(network.contents.blocks) as job:
         images = pictures.binned_layers(job, chosen, labels, n // 4)
         sample = pictures.sampled_layers(job, chosen, 50, rng)
     for layer, own, image, ties in zip(layers[chosen], labels, images, sample.ties, strict=True):

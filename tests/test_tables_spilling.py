@@ -38,7 +38,7 @@ def expected(frame):
 
 @pytest.fixture
 def too_large(expected, monkeypatch):
-    monkeypatch.setattr(conversion, "_SURELY_FITS", 0)
+    monkeypatch.setattr(conversion, "SURELY_FITS", 0)
     monkeypatch.setattr(conversion, "_BYTES_TO_HOLD_A_ROW", 2**40)
     monkeypatch.setattr(typed, "BATCH_ROWS", 20_000)
 
@@ -52,7 +52,7 @@ def assert_same(network, expected):
 
 
 def test_a_tight_limit_spills_and_leaves_nothing(path, expected, tmp_path, monkeypatch):
-    monkeypatch.setattr(conversion, "_SURELY_FITS", 0)
+    monkeypatch.setattr(conversion, "SURELY_FITS", 0)
     monkeypatch.setattr(typed, "BATCH_ROWS", 20_000)
     with dask.config.set({"dmlsbm.memory-limit": "20MB", "num_workers": 2}):
         network = dmlsbm.read(path, scratch=tmp_path)

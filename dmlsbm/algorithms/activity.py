@@ -8,7 +8,7 @@ from scipy.special import gammaln, xlogy
 from dmlsbm.algorithms.ties import Ties
 
 # Variance over mean. Poisson counts give 1, and real networks seldom less than 2.
-_OVERDISPERSED = 1.5
+OVERDISPERSED = 1.5
 _BINS_A_DEVIATION = 4
 _MILD = 0.4  # the activities' deviation over their mean
 
@@ -32,14 +32,14 @@ def choose_activity(ties: Ties, labels: np.ndarray, k: int) -> tuple[Activity, f
 
     cells = np.maximum(np.count_nonzero(sums, axis=1) - ties.kinds, 0) @ np.maximum(sizes - 1, 0)
     expected = conditional_shares(sums, ties.kinds)[groups] * kind_totals(profiles, ties.kinds)
-    if cells and (dispersion := pearson(profiles, expected) / cells) > _OVERDISPERSED:
+    if cells and (dispersion := pearson(profiles, expected) / cells) > OVERDISPERSED:
         return Activity.NODE_AND_LAYER, float(1 / dispersion)
     degrees, means = (
         table.reshape(len(table), -1, ties.kinds).sum(axis=1) for table in (profiles, sums)
     )
     means /= np.maximum(sizes, 1)[:, None]
     freedom = np.count_nonzero(means, axis=1) @ np.maximum(sizes - 1, 0)
-    uneven = pearson(degrees, means[groups]) > _OVERDISPERSED * freedom > 0
+    uneven = pearson(degrees, means[groups]) > OVERDISPERSED * freedom > 0
     return Activity.NODE if uneven or ties.roles_apart else Activity.NONE, 1.0
 
 
@@ -56,7 +56,7 @@ def degrees_could_be_groups(ties: Ties) -> bool:
     """Whether degrees vary more than Poisson counts, yet far less than hubs would make them."""
     degrees = ties.strengths[ties.profiled]
     mean, variance = degrees.mean(), degrees.var()
-    return bool(_OVERDISPERSED * mean < variance < mean + (_MILD * mean) ** 2)
+    return bool(OVERDISPERSED * mean < variance < mean + (_MILD * mean) ** 2)
 
 
 def kind_totals(values: np.ndarray, kinds: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.special import xlogy
 from dmlsbm.algorithms import sweeps
 from dmlsbm.algorithms.activity import Activity
 from dmlsbm.algorithms.labels import numbers_by_size, numbers_like
-from dmlsbm.algorithms.least_squares import pair_counts
+from dmlsbm.algorithms.memberships import group_sizes, pair_counts
 from dmlsbm.algorithms.methods import Clustering, Request
 from dmlsbm.algorithms.refine import describe
 from dmlsbm.algorithms.sweeps import Doubts
@@ -86,7 +86,7 @@ def assess(clustering: Clustering, request: Request) -> Assessment:
     likeliest, doubts = fit.labels, fit.doubts
     if clustering.fit is None:
         likeliest, doubts = sweeps.most_likely(
-            ties.job, ties.gains, fit.labels, *fit.model.tables(), ties.strengths > 0
+            ties.job, ties.gains, fit.labels, *fit.model.tables(), ties.is_active
         )
     hard = search.restart(fit) if fit.entropy else fit
     has_structure = search.has_structure(fit)
@@ -126,7 +126,7 @@ def assess(clustering: Clustering, request: Request) -> Assessment:
 
 def _pairs(labels: np.ndarray, k: int, roles_apart: bool) -> np.ndarray:
     if not roles_apart:
-        return pair_counts(np.bincount(labels + 1, minlength=k + 1)[1:])
+        return pair_counts(group_sizes(labels, k))
     table = np.zeros((k + 1, k + 1))
     np.add.at(table, (labels[::2] + 1, labels[1::2] + 1), 1)
     return (np.outer(table.sum(axis=1), table.sum(axis=0)) - table)[1:, 1:]

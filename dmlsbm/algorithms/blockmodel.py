@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from dmlsbm.algorithms.activity import Activity, kind_totals
+from dmlsbm.algorithms.memberships import pair_counts
 
 _MOST_POOLING = 30.0  # the most pseudo-ties by which a layer leans on the others
 _TINY = 1e-30
@@ -45,7 +46,7 @@ class BlockModel:
     def expected(self) -> np.ndarray:
         """The counts to expect if groups were moot."""
         if self.activity is Activity.NONE:
-            pairs = np.maximum(np.outer(self.sizes, self.sizes) - np.diag(self.sizes), 0)
+            pairs = np.maximum(pair_counts(self.sizes), 0)
             return self.totals[:, None, None] * (pairs / pairs.sum())
         exposures = self.exposures
         return (self.totals[:, None] * exposures)[:, :, None] * exposures[self.mirror][:, None, :]

@@ -111,7 +111,7 @@ def _climb(search: Search, fit: Fit) -> Fit:
     while failures < _PATIENCE:
         tables, offsets = fit.model.tables()
         labels, doubts = sweeps.most_likely(
-            ties.job, ties.gains, fit.labels, tables, 0 * offsets, ties.strengths > 0
+            ties.job, ties.gains, fit.labels, tables, 0 * offsets, ties.is_active
         )
         if np.array_equal(labels, fit.labels):
             return replace(fit, doubts=doubts) if fit is best else best

@@ -6,15 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dmlsbm.algorithms import sweeps
+from dmlsbm.algorithms.memberships import pair_counts
 from dmlsbm.algorithms.ties import Ties
 
 _MAX_STEPS = 100
 _EXACT_CELLS = 2**15
-
-
-def pair_counts(sizes: np.ndarray) -> np.ndarray:
-    """[..., a, b]: the ordered pairs of distinct nodes, one from group a and one from b."""
-    return sizes[..., :, None] * (sizes[..., None, :] - np.eye(sizes.shape[-1]))
 
 
 class State(NamedTuple):

@@ -1,4 +1,4 @@
-"""Labels that may change from layer to layer, summed up."""
+"""Who is in which group, summed up. Labels may change from layer to layer, and -1 is none."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def usual_labels(labels: np.ndarray) -> np.ndarray:
     if labels.ndim == 1:
         return labels
     usual, most = np.full(labels.shape[1], -1), np.zeros(labels.shape[1], np.int32)
-    for group in range(labels.max() + 1):
+    for group in range(int(labels.max()) + 1):
         spent = layers_spent(labels, group)
         usual[spent > most] = group
         np.maximum(most, spent, out=most)
@@ -33,3 +33,8 @@ def transitions(before: np.ndarray, after: np.ndarray, k: int) -> np.ndarray:
     known = (before >= 0) & (after >= 0)
     pairs = before[known].astype(np.int64) * k + after[known]
     return np.bincount(pairs, minlength=k * k).reshape(k, k)
+
+
+def pair_counts(sizes: np.ndarray) -> np.ndarray:
+    """[..., a, b]: the ordered pairs of distinct nodes, one from group a and one from b."""
+    return sizes[..., :, None] * (sizes[..., None, :] - np.eye(sizes.shape[-1]))

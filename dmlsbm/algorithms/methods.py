@@ -95,7 +95,7 @@ def _guess(ties: Ties, k: int, request: Request, effort: Effort) -> Fit | None:
         return describe(ties, saved, k)
     if request.earlier is None:
         return None
-    active = ties.strengths > 0
+    active = ties.is_active
     known = active & (request.earlier >= 0)
     groups, numbers = np.unique(request.earlier[known], return_inverse=True)
     if groups.size != k:

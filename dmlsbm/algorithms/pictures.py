@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmlsbm.algorithms.memberships import pair_counts
 from dmlsbm.blocks.contents import Blocks
 from dmlsbm.execution.job import Job
 from dmlsbm.kernels import picturing
@@ -40,8 +41,7 @@ def binned_layers(
     for own, row in zip(bins, labels, strict=True):
         own[np.argsort(row.astype(np.uint16), kind="stable")] = by_rank
     sums = job.sum("bin-layers", _bin_block, _panels(job.blocks, layers), bins, side)
-    sizes = np.bincount(by_rank)
-    return sums / np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1)
+    return sums / np.maximum(pair_counts(np.bincount(by_rank)), 1)
 
 
 def sampled_layers(

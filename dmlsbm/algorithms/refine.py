@@ -74,8 +74,7 @@ def describe(
 
 def refine_hard(ties: Ties, fit: Fit, max_sweeps: int) -> Fit:
     """Sweeps of labels, each a fraction of the cost of a panel's pass."""
-    everyone = wanted = ties.of_all_nodes(np.ones(ties.active.size, bool))
-    before = 1.0
+    wanted, before = ties.is_active, 1.0
     for _ in range(max_sweeps):
         model = fit.model
         labels, doubts = sweeps.most_likely(
@@ -90,7 +89,7 @@ def refine_hard(ties: Ties, fit: Fit, max_sweeps: int) -> Fit:
         )
         if same_model and (moved <= _SETTLED or stalled):
             break
-        wanted, before = everyone, moved
+        wanted, before = ties.is_active, moved
         if same_model and moved < _NEARLY_SETTLED:
             wanted = changed
             wanted[doubts.nodes] = True

@@ -91,6 +91,10 @@ class Ties:
         return np.arange(self.gains.size) ^ (self.kinds // 2 if self.job.blocks.directed else 0)
 
     @cached_property
+    def is_active(self) -> np.ndarray:
+        return self.of_all_nodes(np.ones(self.active.size, bool))
+
+    @cached_property
     def panels(self) -> Panels:
         return Panels(self.job, self.active)
 

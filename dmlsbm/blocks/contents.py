@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from dmlsbm.blocks.names import Names, as_numpy
 from dmlsbm.kernels.layout import Block
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 MAX_NODES = 2**31 - 1
 BLOCK_ENTRIES = 2**21  # 8 MB of columns: large against a task's overhead, small against memory
@@ -18,8 +16,6 @@ _NODE_COST = 4  # in entries: bounds the nodes of a block, for which passes keep
 
 # A block, or a small picklable recipe that any worker can run, as often as needed, to get it.
 BlockSource = Block | Callable[[], Block]
-# NumPy integers or objects, or Arrow text, which spares making a Python string of each name.
-Names: TypeAlias = "np.ndarray | pa.Array | pa.ChunkedArray"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +70,6 @@ class Contents:
 
     def node_names(self) -> np.ndarray:
         return as_numpy(self.compact_names())
-
-
-def as_numpy(names: Names) -> np.ndarray:
-    return names if isinstance(names, np.ndarray) else np.array(names.to_pylist(), object)
 
 
 def cut_nodes(

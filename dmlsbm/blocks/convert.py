@@ -105,6 +105,11 @@ def channel_entries(block: Block, n_channels: int) -> np.ndarray:
     return counts
 
 
+def layer_edges(entries: np.ndarray, n_layers: int) -> np.ndarray:
+    """Each layer's ties, from each channel's entries. Directed or not, a tie is two entries."""
+    return entries.reshape(n_layers, -1).sum(axis=1) // 2
+
+
 def channel_matrix(block: Block, channel: int, n_nodes: int) -> "csr_array":
     """The block's rows of one channel, as a (stop - start) x n matrix of its own."""
     from scipy.sparse import csr_array

@@ -6,6 +6,7 @@ import click
 
 from dmlsbm.command import options
 from dmlsbm.command.options import COUNT, option
+from dmlsbm.wording import counted
 
 if TYPE_CHECKING:
     from dmlsbm.command.run import Run
@@ -46,7 +47,7 @@ def convert(
             this.lines.append(f"Wrote {output}.")
             return
         counts = (
-            describing.counted(added[f"new_{thing}s"], f"new {thing}{{}}")
+            counted(added[f"new_{thing}s"], f"new {thing}{{}}")
             for thing in ("node", "layer", "edge")
         )
         news = "nothing, as all was appended before" if added["repeat"] else ", ".join(counts)

@@ -66,7 +66,6 @@ def cluster(
     ) as this:
         earlier = {"init": tables.read_labels(init, this.options)} if init else {}
         network = read(inputs, **reading)
-        models.find_layers(model, network)
         if dry_run:
             click.echo(f"{describing.size(network)}\n{model.plan(network)}")
             return

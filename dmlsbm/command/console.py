@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from dmlsbm.command.exits import without_secrets
 from dmlsbm.execution import progress
+from dmlsbm.urls import shown
 
 _HEARTBEAT = 30  # seconds between the log lines of one stage
 
 
 def say(text: str) -> None:
-    print(without_secrets(text), file=sys.stderr, flush=True)
+    print(shown(text), file=sys.stderr, flush=True)
 
 
 @contextmanager

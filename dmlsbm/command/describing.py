@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dmlsbm.network import Network
+from dmlsbm.wording import counted
 
 _DROPPED = {
     "zeros_dropped": "row{} of weight 0 dropped",
@@ -58,14 +59,6 @@ def layer_table(network: Network, **more: Any) -> str:
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
         for name, *cells in zip(*columns, strict=True)
     )
-
-
-def counted(count: int, things: str) -> str:
-    """
-    >>> counted(1200, "row{} merged")
-    '1,200 rows merged'
-    """
-    return f"{count:,} {things.format('s' * (count != 1))}"
 
 
 def _understood(notes: Mapping[str, Any]) -> Iterator[str]:

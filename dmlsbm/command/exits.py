@@ -1,7 +1,6 @@
 """How a run ends: one message and a documented exit code, after all is cleaned up."""
 
 import logging
-import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,12 +10,11 @@ from typing import Any, NoReturn
 import click
 
 from dmlsbm.errors import InputError, ResourceError, StoreError
+from dmlsbm.urls import shown
 
 _CODES = {InputError: 2, StoreError: 3, ResourceError: 4}
 _UNEXPECTED = 1
 _STOPS = (signal.SIGINT, signal.SIGTERM)
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@")
-_URL_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
 
 class Stopped(KeyboardInterrupt):
@@ -39,14 +37,6 @@ class Program(click.Group):
             _fail(*_explain(error))
 
 
-def without_secrets(text: str) -> str:
-    """
-    >>> without_secrets("Cannot reach https://me:key@host/a.csv?token=1 today")
-    'Cannot reach https://host/a.csv today'
-    """
-    return _URL_QUERY.sub(r"\1", _URL_SECRETS.sub("", text))
-
-
 def _explain(error: Exception) -> tuple[str, int]:
     if isinstance(error, MemoryError):
         error = ResourceError(
@@ -63,7 +53,7 @@ def _explain(error: Exception) -> tuple[str, int]:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    click.echo(without_secrets(message), err=True)
+    click.echo(shown(message), err=True)
     sys.exit(code)
 
 

@@ -67,11 +67,6 @@ def enrich(
 
     inputs = labels, annotations
     with run.start(running, inputs=inputs, reading=reading, table_files=[output]) as this:
-        found = tables.read_labels(labels, this.options)
-        if "layer" in found:  # a node counts in its commonest group
-            spent = found.groupby(["node", "label"]).size().reset_index(name="layers")
-            found = spent.sort_values("layers", ascending=False, kind="stable")
-            found = found.drop_duplicates("node")
-        table = enrich(found, annotations, **tests, **reading)
+        table = enrich(tables.read_labels(labels, this.options), annotations, **tests, **reading)
         this.lines.append(table.attrs["summary"])
         this.write_table(output, [dict(table)])

@@ -7,7 +7,6 @@ import click
 
 from dmlsbm.command import options
 from dmlsbm.command.options import COUNT, option
-from dmlsbm.errors import InputError
 
 if TYPE_CHECKING:
     from dmlsbm.command.tables import Columns
@@ -17,6 +16,7 @@ _FITTED = (
     "n_clusters has_structure converged n_iter n_passes evidence log_likelihood degree_correction "
     "layer_names layer_importance eigenvalues window changes change_layers"
 )
+# Spelt out, since importing the library's would make help slow.
 METHODS = "auto", "debiased", "sum", "squares", "least-squares", "weighted-sum"
 RULES = "split-merge", "eigengap", "cross-validation"
 
@@ -81,7 +81,6 @@ settings = options.gathered(
 
 
 def estimator(dynamic: bool, given: dict[str, Any], seed: int) -> Any:
-    """An estimator that lacks only its choice of layers, which needs their names."""
     import dmlsbm
 
     model = (dmlsbm.DynamicSBM if dynamic else dmlsbm.MultilayerSBM)(random_state=seed)
@@ -96,22 +95,6 @@ def estimator(dynamic: bool, given: dict[str, Any], seed: int) -> Any:
     return model.set_params(**given)
 
 
-def find_layers(model: Any, network: "Network") -> None:
-    """Turn layers' names into positions. On a command line even a number is a name."""
-    positions = {str(name): at for at, name in enumerate(network.layer_names)}
-
-    def position(name: str) -> int:
-        if name not in positions:
-            some = ", ".join(map(repr, list(positions)[:8])) + ", ..." * (len(positions) > 8)
-            raise InputError(f"There is no layer {name!r}. The layers are {some}.")
-        return positions[name]
-
-    if isinstance(model.layers, list):
-        model.layers = list(map(position, model.layers))
-    if isinstance(weights := getattr(model, "layer_weights", None), dict):
-        model.layer_weights = {position(name): weight for name, weight in weights.items()}
-
-
 def label_table(model: Any, network: "Network", confidence: bool) -> Iterator["Columns"]:
     from dmlsbm.command.tables import label_columns
 
@@ -123,12 +106,12 @@ def label_table(model: Any, network: "Network", confidence: bool) -> Iterator["C
 
 
 def facts(model: Any) -> dict[str, Any]:
-    import numpy as np
+    from dmlsbm.algorithms.memberships import group_sizes
 
     names = (name for name in _FITTED.split() if hasattr(model, f"{name}_"))
     found = {name: getattr(model, f"{name}_") for name in names}
     if model.labels_.ndim == 1:
-        found["group_sizes"] = np.bincount(model.labels_ + 1)[1:]
+        found["group_sizes"] = group_sizes(model.labels_, 0)
     if choice := getattr(model, "selection_", None):
         found["selection"] = {name: getattr(choice, name) for name in ("rule", "clear", "capped")}
         found["selection"]["scores"] = {int(k): score for k, score in choice.scores.items()}

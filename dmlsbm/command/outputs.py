@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import fsspec
 
-from dmlsbm.errors import DmlsbmError, InputError, StoreError
+from dmlsbm.errors import DmlsbmError, InputError, StoreError, cause_of
 from dmlsbm.sources import store
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.reading import expand
@@ -166,8 +166,7 @@ def _explained(url: str) -> Iterator[None]:
     except (DmlsbmError, BrokenPipeError, MemoryError):
         raise
     except Exception as error:  # each file system has errors of its own
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise StoreError(
-            f"Cannot write {url}: {cause.rstrip('.')}. Check that its folder exists, may be "
+            f"Cannot write {url}: {cause_of(error)}. Check that its folder exists, may be "
             "written to, and has room."
         ) from error

@@ -11,15 +11,15 @@ from datetime import UTC, datetime
 from typing import Any
 
 import click
-import numpy as np
 
 from dmlsbm.command import console, outputs, tables
-from dmlsbm.command.exits import without_secrets
 from dmlsbm.command.outputs import Output
 from dmlsbm.command.workers import computing
 from dmlsbm.execution import progress
 from dmlsbm.execution.executor import current_executor
 from dmlsbm.sources.options import ReadOptions
+from dmlsbm.urls import shown
+from dmlsbm.wording import to_json
 
 _PACKAGES = "dmlsbm dask distributed dask-ml numba numpy pyarrow scikit-learn scipy zarr"
 
@@ -111,8 +111,8 @@ def start(
 
 
 def as_json(record: Any) -> str:
-    text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
-    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2) + "\n"  # no NaN
+    without_nan = json.loads(to_json(record), parse_constant=lambda _: None)
+    return json.dumps(without_nan, indent=2) + "\n"
 
 
 def command_line() -> str:
@@ -123,7 +123,7 @@ def command_line() -> str:
         if word == "--storage-option":
             next(words, None)
         elif not word.startswith("--storage-option="):
-            kept.append(without_secrets(word))
+            kept.append(shown(word))
     return shlex.join(kept)
 
 
@@ -139,4 +139,4 @@ def _flat(parameters: dict[str, Any]) -> dict[str, Any]:
 def _public(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(map(_public, value))
-    return without_secrets(value) if isinstance(value, str) else value
+    return shown(value) if isinstance(value, str) else value

@@ -9,21 +9,20 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import File, reading
-from dmlsbm.sources.formats.companions import columns_of
+from dmlsbm.sources.files import PARQUET, File
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables.columns import plain
 from dmlsbm.sources.tables.text import TextTable
-from dmlsbm.sources.urls import shown
+from dmlsbm.urls import shown
 
 # What a spreadsheet would compute; -12, +3120555 and @ana it would not. Apostrophes that are
 # already in front count too, so that reading can always take one off.
 _FORMULA = r"'*\s*(=|[-+@].*[^\pL\pN\pM\s_.@-])"
 _NEEDS_QUOTES = r'[,;"\t\r\n]|^[ #%/]| $'  # or a reader could split, skip or trim it
-_PARQUET = "parquet", "pq"
 _ROWS_AT_ONCE = 2**18
 _NOT_WRITTEN = re.compile(r"\.(xlsx?|ods|json|zarr|zip|bz2|xz|zst|lz4|npy|npz|html?)$")
 
@@ -42,11 +41,11 @@ def write_table(file: IO[bytes], url: str, pieces: Iterable[Columns]) -> int:
     """Write pieces one below the other; return how many cells were marked as text."""
     name = shown(url).lower()
     tables = _batches(pieces)
-    if name.rpartition(".")[2] in _PARQUET:
-        import pyarrow.parquet
+    if name.rpartition(".")[2] in PARQUET:
+        from pyarrow.parquet import ParquetWriter
 
         first = next(tables)
-        with pyarrow.parquet.ParquetWriter(file, first.schema, use_dictionary=False) as writer:
+        with ParquetWriter(file, first.schema, use_dictionary=False) as writer:
             writer.write_table(first)
             for table in tables:
                 writer.write_table(table)
@@ -58,10 +57,14 @@ def write_table(file: IO[bytes], url: str, pieces: Iterable[Columns]) -> int:
         for number, table in enumerate(tables):
             if not number:
                 stream.write(f"{separator.join(table.column_names)}\n".encode())
-            cells, counts = zip(*map(_cells, table.columns), strict=True)
+            cells, counts = zip(*map(_defused, table.columns), strict=True)
             marked += sum(counts)
-            offsets, data = arrow.to_bytes(_joined("", _joined(separator, *cells), "\n"))
-            stream.write(data[offsets[0] : offsets[-1]].data)
+            # Arrow quotes either all text or none.
+            quoting = "needed" if any(map(_needs_quotes, cells)) else "none"
+            style = pyarrow.csv.WriteOptions(
+                include_header=False, delimiter=separator, quoting_style=quoting
+            )
+            pyarrow.csv.write_csv(pa.table(list(cells), table.column_names), stream, style)
     return marked
 
 
@@ -84,16 +87,13 @@ def label_columns(nodes: Any, layers: Sequence[Any], labels: np.ndarray) -> Iter
 def read_labels(url: str, options: ReadOptions) -> Any:
     """A pandas frame of `node`, `label` and perhaps `layer`, with the names as they first were."""
     file = File.at(url, options)
-    if file.suffix in _PARQUET:
-        import pyarrow.parquet
-
-        with reading(file.origin), file.open() as stream:
-            table = pyarrow.parquet.ParquetFile(stream).read()
+    if file.suffix in PARQUET:
+        table = file.parquet()
         positions = _positions(table.column_names, file)
         columns = {name: table[at].cast(arrow.TEXT) for name, at in positions.items()}
     else:
         text = TextTable(file, ReadOptions(source="node", target="label", header=True))
-        table = columns_of(text, _positions(text.header or (), file))
+        table = text.columns(_positions(text.header or (), file))
         columns = {
             name: pc.replace_substring_regex(table[name], f"^'({_FORMULA})", r"\1")
             for name in table.column_names
@@ -129,20 +129,15 @@ def _as_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
     return arrow.from_numpy(values) if values.dtype.kind in "biuf" else arrow.from_texts(values)
 
 
-def _cells(column: pa.ChunkedArray) -> tuple[pa.Array, int]:
-    """A column as the cells of a text file, and how many would have been formulas."""
-    cells, formulas = arrow.whole(column.cast(arrow.TEXT)), 0
-    if arrow.is_text(column.type):
-        formula = pc.match_substring_regex(cells, f"(?s)^{_FORMULA}")
-        if formulas := formula.true_count:
-            cells = pc.if_else(formula, _joined("", "'", cells), cells)
-        special = pc.match_substring_regex(cells, _NEEDS_QUOTES)
-        if special.true_count:
-            quoted = _joined("", '"', pc.replace_substring(cells, '"', '""'), '"')
-            cells = pc.if_else(special, quoted, cells)
-    return cells, formulas
+def _defused(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
+    """`column` with an apostrophe before each would-be formula, and how many those are."""
+    if not arrow.is_text(column.type):
+        return column, 0
+    if count := arrow.whole(pc.match_substring_regex(column, f"(?s)^{_FORMULA}")).true_count:
+        column = pc.replace_substring_regex(column, f"(?s)^({_FORMULA})", r"'\1")
+    return column, count
 
 
-def _joined(separator: str, *parts: pa.Array | str) -> pa.Array:
-    texts = (arrow.scalar(part) if isinstance(part, str) else part for part in (*parts, separator))
-    return pc.binary_join_element_wise(*texts, null_handling="replace")
+def _needs_quotes(column: pa.ChunkedArray) -> bool:
+    text = arrow.is_text(column.type)
+    return text and pc.any(pc.match_substring_regex(column, _NEEDS_QUOTES)).as_py()

@@ -14,7 +14,7 @@ from typing import Any
 
 import dask.config
 
-from dmlsbm.errors import InputError, ResourceError
+from dmlsbm.errors import InputError, ResourceError, cause_of
 
 _LOOPBACK = "127.0.0.1"
 _WORKER_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
@@ -89,14 +89,14 @@ def _running_cluster(scheduler: str, wait_for: int | None) -> Iterator[None]:
 
     address = _address(scheduler)
     try:
-        client = Client(address)
+        client = Client(address, set_as_default=False)  # or it would stay that if it failed
     except Exception as error:  # sockets, TLS and Dask each have errors of their own
         raise ResourceError(
-            f"Cannot connect to the scheduler {scheduler}: {str(error).rstrip('.')}. Check that "
+            f"Cannot connect to the scheduler {scheduler}: {cause_of(error)}. Check that "
             "it runs, and that Dask's TLS settings here match its own."
         ) from error
     # Dask would log a traceback for each message that a lost scheduler does not get.
-    with silence_logging_cmgr(logging.CRITICAL), client:
+    with silence_logging_cmgr(logging.CRITICAL), client, client.as_current():
         try:
             cluster = Cluster(client)
             if len(cluster.workers()) < (wait_for or 1):  # checks versions before any input is read

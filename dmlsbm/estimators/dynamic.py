@@ -13,12 +13,13 @@ from dmlsbm.algorithms.dynamic.passes import Timeline, memory_needed, weights_as
 from dmlsbm.algorithms.eigensolver import MAX_ITER, block_width
 from dmlsbm.algorithms.embedding import Effort
 from dmlsbm.algorithms.labels import MAX_GROUPS
-from dmlsbm.algorithms.least_squares import pair_counts
+from dmlsbm.algorithms.memberships import pair_counts
 from dmlsbm.algorithms.methods import Request
 from dmlsbm.algorithms.ties import as_counts
 from dmlsbm.display import ShownInNotebooks, notebook_progress
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
+from dmlsbm.estimators.summary import describe_paths
 from dmlsbm.execution import progress
 from dmlsbm.execution.checkpoint import Checkpoint
 from dmlsbm.execution.executor import current_executor
@@ -27,8 +28,6 @@ from dmlsbm.network import Network, as_network
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SHOWN = 3
 
 
 class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
@@ -162,56 +161,27 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     def summary(self) -> str:
         """What was found, in a few plain lines."""
         check_is_fitted(self)
-        k, (times, _) = self.n_clusters_, self.labels_.shape
-        lines = [f"Found {k} group{'s' * (k > 1)} over {times:,} layer{'s' * (times > 1)}."]
-        if isolated := np.count_nonzero(self.labels_[0] < 0):
-            lines.append(f"{isolated:,} isolated nodes have the label -1.")
-        if self.n_clusters == "auto" and k == self.max_clusters:
-            lines.append("K is at its cap: raise max_clusters (--max-clusters) to look further.")
-        if not self.has_structure_:
-            lines.append("No structure: no grouping that was found fits better than chance would.")
-        elif not self.changes_.any():
-            lines.append("No node was found to move: fixed groups fit as well.")
-        else:
-            most = np.argsort(-self.changes_, kind="stable")[:_SHOWN]
-            shares = [
-                f"{self.layer_names_[step + 1]} ({self.changes_[step]:.1%})"
-                for step in most
-                if self.changes_[step]
-            ]
-            unusual = ", ".join(map(str, self.change_layers_)) or "none"
-            lines += [
-                f"{self.changes_.mean():.1%} of the nodes move in an average step "
-                f"(started from windows of {self.window_}).",
-                f"Most changed: {', '.join(shares)}. Layers far above the usual: {unusual}.",
-            ]
-        return "\n".join(lines)
+        return describe_paths(self)
 
     def _checked_parameters(self) -> tuple[int | None, int | None]:
         inputs.check_count("max_clusters", self.max_clusters, MAX_GROUPS)
         inputs.check_count("n_init", self.n_init)
         inputs.check_amount("threshold", self.threshold)
-        k = _count_or_auto("n_clusters", self.n_clusters, MAX_GROUPS)
-        return k, _count_or_auto("window", self.window, 2**31)
+        k = inputs.count_or_auto("n_clusters", self.n_clusters, MAX_GROUPS)
+        return k, inputs.count_or_auto("window", self.window)
 
     def _keep(self, line: Timeline, tracking: Tracking) -> None:
         fit = tracking.fit
         order = np.argsort(-fit.sizes.sum(axis=0), kind="stable")
         numbers = np.argsort(order).astype(np.min_scalar_type(-fit.k))
         self.labels_ = np.array([numbers[groups] for groups in fit.paths])
-        self.labels_[:, ~line.ties.of_all_nodes(np.ones(line.ties.active.size, bool))] = -1
-        pairs = np.maximum([pair_counts(sizes) for sizes in fit.sizes], 1)
+        self.labels_[:, ~line.ties.is_active] = -1
+        pairs = np.maximum(pair_counts(fit.sizes), 1)
         self.connectivity_ = (weights_as_given(line, fit) / pairs)[:, order[:, None], order]
         self._moves = fit.moves[:, order[:, None], order].astype(np.int64)
         self.changes_, self.switch_rates_ = chain.shares_moved(fit.moves), tracking.rates
         self.n_clusters_, self.window_ = fit.k, tracking.window
         self.has_structure_ = bool(tracking.has_structure)
-
-
-def _count_or_auto(name: str, value: Any, most: int) -> int | None:
-    if isinstance(value, str) and value == "auto":
-        return None
-    return inputs.check_count(name, value, most, "'auto' or ")
 
 
 def _needs(network: Network, layers: np.ndarray, k: int | None) -> tuple[int, int]:

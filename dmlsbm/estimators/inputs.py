@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dmlsbm.blocks.names import layer_positions
 from dmlsbm.errors import InputError
 from dmlsbm.network import Network
 
@@ -20,6 +21,12 @@ def check_count(name: str, value: Any, most: int = 2**31, alternative: str = "")
         bound = f"from 1 to {most:,}" if most < 2**31 else "of 1 or more"
         raise InputError(f"{name} must be {alternative}a whole number {bound}; got {value!r}.")
     return int(value)
+
+
+def count_or_auto(name: str, value: Any, most: int = 2**31) -> int | None:
+    if isinstance(value, str) and value == "auto":
+        return None
+    return check_count(name, value, most, "'auto' or ")
 
 
 def check_amount(name: str, value: Any) -> float | None:
@@ -45,10 +52,7 @@ def choose_layers(
     network: Network, layers: Any, layer_weights: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chosen layers' positions, and a weight for every layer: 0 for those not chosen."""
-    try:
-        chosen = _positions(network, layers)
-    except TypeError as error:
-        raise InputError(f"layers must be positions, names or a slice; got {layers!r}.") from error
+    chosen = layer_positions(network.layer_names, layers)
     if not chosen.size or np.unique(chosen).size < chosen.size:
         raise InputError(f"layers must name at least one layer, and each once; got {layers!r}.")
 
@@ -66,18 +70,6 @@ def choose_layers(
     if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
         raise InputError("Layer weights must be finite and not negative, and one must be above 0.")
     return chosen, weights
-
-
-def _positions(network: Network, layers: Any) -> np.ndarray:
-    every = np.arange(network.n_layers)
-    if layers is None or isinstance(layers, slice):
-        return every[layers or slice(None)]
-    listed = [layers] if isinstance(layers, str | Integral) else list(layers)
-    if any(isinstance(layer, bool | np.bool_) for layer in listed):
-        if len(listed) != every.size:
-            raise InputError(f"A mask of layers needs {every.size} values; got {len(listed)}.")
-        return np.flatnonzero(np.array(listed))
-    return np.array([network.layer_index(layer) for layer in listed], int)
 
 
 def labels_by_name(nodes: np.ndarray, names: np.ndarray, labels: np.ndarray) -> np.ndarray:

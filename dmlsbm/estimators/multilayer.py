@@ -5,7 +5,6 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,10 +15,12 @@ from dmlsbm.algorithms.embedding import Effort
 from dmlsbm.algorithms.labels import MAX_GROUPS
 from dmlsbm.algorithms.methods import METHODS, Clustering, Request, cluster
 from dmlsbm.algorithms.roles import with_roles_apart
-from dmlsbm.blocks.contents import Blocks, as_numpy
+from dmlsbm.blocks.contents import Blocks
+from dmlsbm.blocks.names import as_numpy
 from dmlsbm.display import ShownInNotebooks, notebook_progress
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
+from dmlsbm.estimators.newcomers import Fitted, with_newcomers
 from dmlsbm.estimators.summary import describe_fit
 from dmlsbm.execution import progress
 from dmlsbm.execution.checkpoint import Checkpoint
@@ -179,26 +180,8 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         if self.directions == "separate":
             raise InputError("predict needs one labelling. Fit with directions='both'.")
-        n_layers, directed = self._shape
-        shape = np.shape(X[0]) if isinstance(X, list | tuple) and X else ()
-        if len(shape) == 2 and shape[0] != shape[1]:
-            if shape[1] != self.labels_.size:
-                raise InputError(f"Give {self.labels_.size} columns, one for each fitted node.")
-            X = [_bordered(sp.csr_array(layer), directed) for layer in X]
-            network = Network.from_layers(X, directed=directed)
-            labels, wanted = np.append(self.labels_, [-1] * shape[0]), slice(shape[1], None)
-        else:
-            network, wanted = as_network(X), slice(None)
-            labels = inputs.labels_by_name(network.nodes, self.nodes_, self.labels_)
-        names = [str(name) for name in network.layer_names]
-        fitted = [str(name) for name in self._all_layer_names]
-        renamed = names != fitted and set(names) & set(fitted)
-        if (network.n_layers, network.directed) != self._shape or renamed:
-            kind = "directed" if directed else "undirected"
-            raise InputError(
-                f"predict needs the {n_layers} {kind} layers that were fitted, in order."
-            )
-        with Job(network.contents.blocks) as job:
+        network, labels, wanted = with_newcomers(X, self._fitted, self.nodes_, self.labels_)
+        with Job.light(network.contents.blocks) as job:
             return self._assessment.placer.place(job, labels)[wanted]
 
     @property
@@ -229,8 +212,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         return describe_fit(self)
 
     def _check_parameters(self) -> None:
-        if not (isinstance(self.n_clusters, str) and self.n_clusters == "auto"):
-            inputs.check_count("n_clusters", self.n_clusters, MAX_GROUPS, "'auto' or ")
+        inputs.count_or_auto("n_clusters", self.n_clusters, MAX_GROUPS)
         inputs.check_choice("method", self.method, METHODS)
         inputs.check_choice("selection", self.selection, RULES)
         inputs.check_choice("directions", self.directions, ("both", "separate"))
@@ -270,22 +252,17 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self, network: Network, chosen: np.ndarray, clustering: Clustering, assessment: Assessment
     ) -> None:
         self._assessment, self._nodes = assessment, network.contents.compact_names()
-        self._shape, self._all_layer_names = (
-            (network.n_layers, network.directed),
-            network.layer_names,
-        )
+        self._fitted = Fitted(network.layer_names, network.directed)
         self._own_rows = slice(None, None, assessment.labels.size // network.n_nodes)
         self.labels_ = assessment.labels[self._own_rows]
         if self.directions == "separate":
             self.sender_labels_, self.receiver_labels_ = self.labels_, assessment.labels[1::2]
-        self.layer_names_ = [self._all_layer_names[layer] for layer in chosen]
+        self.layer_names_ = [self._fitted.layer_names[layer] for layer in chosen]
         self.n_clusters_, self.selection_ = clustering.k, clustering.selection
 
         spectral = clustering.spectral
-        self.embedding_, self.eigenvalues_ = (
-            clustering.embedding[self._own_rows],
-            spectral.eigenvalues,
-        )
+        self.embedding_ = clustering.embedding[self._own_rows]
+        self.eigenvalues_ = spectral.eigenvalues
         self.n_iter_, self.converged_ = spectral.iterations, spectral.converged
         self.weights_ = None if spectral.weights is None else spectral.weights[chosen, 0]
 
@@ -294,9 +271,3 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self.log_likelihood_, self.evidence_ = assessment.log_likelihood, assessment.evidence
         self.has_structure_ = assessment.has_structure
         self.degree_correction_ = assessment.activity.name.lower().replace("_", "-")
-
-
-def _bordered(ties: sp.csr_array, directed: bool) -> sp.csr_array:
-    """A square layer of the fitted nodes and then the new ones, with only the ties between them."""
-    back = sp.csr_array(ties.shape[::-1]) if directed else ties.T
-    return sp.block_array([[None, back], [ties, None]], format="csr")

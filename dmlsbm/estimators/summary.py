@@ -1,29 +1,30 @@
 """A fit in plain words."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dmlsbm.algorithms.choose_k import Selection
+from dmlsbm.algorithms.memberships import group_sizes
+from dmlsbm.wording import counted, first_few
 
-_SHOWN = 12
+_SHOWN = 3  # layers
 _RULES = {
     "split-merge": "the split-merge search",
     "eigengap": "the largest eigenvalue gap",
     "modularity": "modularity, among the largest eigenvalue gaps",
     "cross-validation": "cross-validation",
 }
+_NO_STRUCTURE = "No structure: no grouping that was found fits better than chance would."
+_CAPPED = "The search stopped at its cap: raise max_clusters (--max-clusters) to look further."
 
 
 def describe_fit(model: Any) -> str:
-    sizes = np.bincount(model.labels_ + 1)
-    shown = ", ".join(str(size) for size in sizes[1 : _SHOWN + 1]) + ", ..." * (
-        sizes.size > _SHOWN + 1
-    )
-    groups = int(np.count_nonzero(sizes[1:]))
-    lines = [f"Found {groups} group{'s' * (groups > 1)} of {shown} nodes (method {model.method})."]
-    if sizes[0]:
-        lines.append(f"{sizes[0]:,} isolated nodes have the label -1.")
+    sizes = group_sizes(model.labels_, 0)
+    groups = int(np.count_nonzero(sizes))
+    found = f"Found {counted(groups, 'group{}')} of {first_few(sizes)} nodes"
+    lines = [f"{found} (method {model.method}).", *_isolated(model.labels_)]
     if model.selection_ is not None:
         lines.append(describe_selection(model.selection_))
     if model.has_structure_:
@@ -31,15 +32,14 @@ def describe_fit(model: Any) -> str:
         lines.append(
             f"Mean confidence {confidence:.3f}; degree correction: {model.degree_correction_}."
         )
-        ranked = np.argsort(-model.layer_importance_, kind="stable")[:3]
-        layers = (f"{model.layer_names_[at]} ({model.layer_importance_[at]:.1%})" for at in ranked)
-        lines.append(f"Most telling layers: {', '.join(layers)}.")
+        telling = _leading(model.layer_names_, model.layer_importance_)
+        lines.append(f"Most telling layers: {telling}.")
     elif groups > 1:
         lines.append(
             "No structure: these groups fit no better than chance would. Do not interpret them."
         )
     elif model.selection_ is not None:
-        lines.append("No structure: no grouping that was found fits better than chance would.")
+        lines.append(_NO_STRUCTURE)
     if not model.converged_:
         lines.append(f"The eigensolver had not converged after {model.n_iter_} iterations.")
     return "\n".join(lines)
@@ -53,8 +53,37 @@ def describe_selection(selection: Selection) -> str:
             f": a {'clear' if selection.clear else 'close'} choice, scoring {_figure(best)} "
             f"against {_figure(second)} for K={other}"
         )
-    cap = " The search stopped at its cap: raise max_clusters (--max-clusters) to look further."
-    return text + "." + (cap if selection.capped else "")
+    return f"{text}. {_CAPPED}" if selection.capped else f"{text}."
+
+
+def describe_paths(model: Any) -> str:
+    groups, layers = counted(model.n_clusters_, "group{}"), counted(len(model.labels_), "layer{}")
+    lines = [f"Found {groups} over {layers}.", *_isolated(model.labels_[0])]
+    if model.n_clusters == "auto" and model.n_clusters_ == model.max_clusters:
+        lines.append(_CAPPED)
+    if not model.has_structure_:
+        lines.append(_NO_STRUCTURE)
+    elif not model.changes_.any():
+        lines.append("No node was found to move: fixed groups fit as well.")
+    else:
+        lines += [
+            f"{model.changes_.mean():.1%} of the nodes move in an average step "
+            f"(started from windows of {model.window_}).",
+            f"Most changed: {_leading(model.layer_names_[1:], model.changes_)}. "
+            f"Layers far above the usual: {first_few(model.change_layers_) or 'none'}.",
+        ]
+    return "\n".join(lines)
+
+
+def _isolated(labels: np.ndarray) -> list[str]:
+    count = np.count_nonzero(labels < 0)
+    have = "node has" if count == 1 else "nodes have"
+    return [f"{count:,} isolated {have} the label -1."] if count else []
+
+
+def _leading(names: Sequence[Any], shares: np.ndarray) -> str:
+    ranked = np.argsort(-shares, kind="stable")[:_SHOWN]
+    return ", ".join(f"{names[at]} ({shares[at]:.1%})" for at in ranked if shares[at])
 
 
 def _figure(score: float) -> str:

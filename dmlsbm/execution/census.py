@@ -1,12 +1,13 @@
-"""Who has ties, layer by layer."""
+"""How many ties each layer has, and who has them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks
 from dmlsbm.execution import progress
-from dmlsbm.execution.job import Job, executor_for
+from dmlsbm.execution.job import Job
 from dmlsbm.kernels.layout import Block
 
 
@@ -15,15 +16,21 @@ class Census(NamedTuple):
     n_isolated: int
 
 
+def count_edges(blocks: Blocks) -> np.ndarray:
+    with progress.stage("counting edges"), Job.light(blocks) as job:
+        entries = job.sum("count-edges", convert.channel_entries, blocks.n_channels)
+    return convert.layer_edges(entries, blocks.n_layers)
+
+
 def take_census(blocks: Blocks) -> Census:
-    with progress.stage("counting nodes"), Job(blocks, executor=executor_for(blocks)) as job:
+    with progress.stage("counting nodes"), Job.light(blocks) as job:
         counts = job.sum("census", _count, blocks.n_layers, blocks.directed)
     return Census(counts[:-1], int(counts[-1]))
 
 
 def _count(block: Block, n_layers: int, directed: bool) -> np.ndarray:
     size = block.stop - block.start
-    layers = np.repeat(block.channels.astype(np.int64) >> directed, np.diff(block.channel_ptr))
+    layers = convert.row_channels(block).astype(np.int64) >> directed
     nodes = block.row_nodes.astype(np.int64) - block.start
     if directed:  # a node may have a row as sender and another as receiver
         pairs = np.sort(layers * size + nodes)

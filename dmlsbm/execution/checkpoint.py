@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import operator
 import os
 import uuid
@@ -13,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from dmlsbm._version import __version__
-from dmlsbm.errors import StoreError
+from dmlsbm.errors import StoreError, cause_of
 from dmlsbm.execution.job import Job
 from dmlsbm.execution.tall import Rows, Tall
 from dmlsbm.kernels.layout import Block
+from dmlsbm.wording import to_json
 
 _DIGEST_BYTES = 32
 
@@ -37,9 +37,7 @@ class Checkpoint:
             return cls()
         from fsspec.core import url_to_fs
 
-        described = json.dumps(
-            [__version__, job.blocks.n_layers, job.blocks.directed, settings], default=_listed
-        )
+        described = to_json([__version__, job.blocks.n_layers, job.blocks.directed, settings])
         name = hashlib.sha256(b"".join([described.encode(), *job.map("fingerprint", _digest)]))
         files, path = url_to_fs(os.fspath(url))  # makes the path absolute, for the workers' sake
         return cls(files.unstrip_protocol(f"{path}/{name.hexdigest()[:32]}"))
@@ -83,10 +81,6 @@ class Checkpoint:
             _remove(self.folder)
 
 
-def _listed(value: Any) -> Any:
-    return np.asarray(value).tolist()
-
-
 def _digest(block: Block) -> bytes:
     digest = hashlib.sha256(repr([*block[:2], *map(len, block[2:])]).encode())
     for array in block[2:]:
@@ -105,8 +99,8 @@ def _write(url: str, array: np.ndarray) -> None:
             file.write(hashlib.sha256(buffer.getbuffer()).digest())
     except OSError as error:
         raise StoreError(
-            f"Cannot write the checkpoint: {error.strerror or type(error).__name__}. Give a place "
-            "with free space that every worker can write to."
+            f"Cannot write the checkpoint: {cause_of(error)}. Give a place with free space "
+            "that every worker can write to."
         ) from error
 
 

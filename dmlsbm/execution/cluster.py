@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 def active_cluster() -> "Cluster | None":
     try:
-        return Cluster(distributed.default_client())
+        return Cluster(distributed.Client.current())
     except ValueError:
         return None
 

@@ -79,6 +79,10 @@ class Job:
         self._runs: list[range] = []
         self._sent: dict[int, Handle] = {}
 
+    @classmethod
+    def light(cls, blocks: Blocks) -> Self:
+        return cls(blocks, executor=executor_for(blocks))
+
     def __enter__(self) -> Self:
         return self
 

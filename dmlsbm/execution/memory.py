@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from dmlsbm.blocks.contents import Blocks
 from dmlsbm.errors import ResourceError
-from dmlsbm.execution.executor import Executor, current_executor
+from dmlsbm.execution.executor import Executor, Threads, current_executor
 from dmlsbm.execution.job import Job
 from dmlsbm.execution.threads import single_threaded_blas
 from dmlsbm.kernels.lanes import WIDTH
@@ -14,7 +14,7 @@ from dmlsbm.kernels.lanes import WIDTH
 # A Dask worker pauses at 80% of its limit, and cannot spill what it does not manage.
 _TARGET, _CEILING = 0.6, 0.8
 _PROCESS_BYTES = 400_000_000  # Python with Numba, Dask and dask-ml loaded
-_SURELY_FITS = 2**28
+SURELY_FITS = 2**28  # spares asking for the limit, which imports `distributed`
 _DEPTHS = range(6, 1, -1)  # blocks in the solver's basis; fewer means more passes
 _ENTRY_BYTES, _ROW_BYTES = 4, 8
 _ENTRIES_A_NODE_AND_THREAD = 8  # with fewer, a thread's own panel costs more than it saves
@@ -60,6 +60,11 @@ class Plan:
         )
 
 
+def fits_here(n_bytes: float) -> bool:
+    """Whether this process may take so much."""
+    return n_bytes <= SURELY_FITS or n_bytes <= Threads().memory_limit()
+
+
 def plan_memory(blocks: Blocks, width: int, executor: Executor, extra_bytes: int = 0) -> Plan:
     """Fit a job on blocks of `width` vectors into the workers, or refuse it.
 
@@ -87,8 +92,8 @@ def plan_memory(blocks: Blocks, width: int, executor: Executor, extra_bytes: int
         for depth in _DEPTHS
     ]
     best, least = options[0], options[-1]
-    if not executor.is_cluster and best.panel_bytes + best.basis_bytes + network < _SURELY_FITS:
-        return replace(best, cache_bytes=2 * _SURELY_FITS)  # asking for the limit is slow
+    if not executor.is_cluster and best.panel_bytes + best.basis_bytes + network < SURELY_FITS:
+        return replace(best, cache_bytes=2 * SURELY_FITS)
 
     limit = executor.memory_limit()
     if least.working_bytes > _CEILING * limit:

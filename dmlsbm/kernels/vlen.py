@@ -1,4 +1,7 @@
-"""Between Arrow's texts and Zarr's `vlen-utf8`: a count, then each text after its length."""
+"""Between Arrow's texts and Zarr's `vlen-utf8`: a count, then each text after its length.
+
+numcodecs would make a Python string of every name, each time that a store is read or appended to.
+"""
 
 import numpy as np
 

@@ -12,6 +12,7 @@ from dmlsbm.algorithms.memberships import group_sizes, usual_labels
 from dmlsbm.errors import InputError
 from dmlsbm.estimators.inputs import check_count
 from dmlsbm.execution import progress
+from dmlsbm.execution.job import Job
 from dmlsbm.network import Network, as_network
 from dmlsbm.plot import style, tiles
 
@@ -37,7 +38,7 @@ def adjacency(
     network = as_network(network)
     names, positions, labels = _fitted_layers(network, model, layers)
     side = None if pixels is None else check_count("pixels", pixels, _MOST_PIXELS)
-    with progress.stage("binning layers"), network.glance() as job:
+    with progress.stage("binning layers"), Job.light(network.contents.blocks) as job:
         images = pictures.binned_layers(job, positions, labels, side)
     shares = np.array([group_sizes(row, model.connectivity_.shape[1]) for row in labels])
     shares = np.broadcast_to(shares / network.n_nodes, (len(names), shares.shape[1]))
@@ -61,7 +62,7 @@ def node_link(
     network, rng = as_network(network), np.random.default_rng(random_state)
     names, positions, labels = _fitted_layers(network, model, layers)
     size = None if n_nodes is None else check_count("n_nodes", n_nodes)
-    with progress.stage("sampling layers"), network.glance() as job:
+    with progress.stage("sampling layers"), Job.light(network.contents.blocks) as job:
         sample = pictures.sampled_layers(job, positions, size, rng)
     k = model.connectivity_.shape[1]
     places, signposts = _ring_layout(usual_labels(model.labels_[..., sample.nodes]), k, rng)

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
+from dmlsbm.blocks.names import layer_positions
 from dmlsbm.errors import InputError
 from dmlsbm.plot import style
 
@@ -23,23 +24,10 @@ _NUMBER_ROOM = 0.055  # the height of a group's number
 
 
 def choose_layers(names: Sequence[Any], layers: Any) -> np.ndarray:
-    """Positions among `names`. An integer is a position; anything else is a name."""
+    """The positions of the layers to draw; by default, a few evenly spaced."""
     if layers is None:
         return style.spread(len(names), MOST_LAYERS)
-    if isinstance(layers, slice):
-        layers = range(len(names))[layers]
-    chosen = []
-    for layer in layers if np.iterable(layers) and not isinstance(layers, str) else [layers]:
-        if isinstance(layer, Integral) and -len(names) <= int(layer) < len(names):
-            chosen.append(int(layer) % len(names))
-        elif not isinstance(layer, Integral) and layer in names:
-            chosen.append(list(names).index(layer))
-        else:
-            raise InputError(
-                f"The fit has no layer {layer!r}. Give a position below {len(names)}, or a name "
-                f"such as {names[0]!r}."
-            )
-    if not chosen:
+    if not (chosen := layer_positions(names, layers).tolist()):
         raise InputError("There is no layer to draw. Give at least one.")
     return np.array(list(dict.fromkeys(chosen)))
 

@@ -1,6 +1,5 @@
 """The report's tables, as plain values that the template escapes."""
 
-import re
 from importlib.metadata import version
 from typing import Any
 
@@ -12,7 +11,7 @@ from dmlsbm.algorithms.memberships import group_sizes, layers_spent, usual_label
 from dmlsbm.display import network_facts
 from dmlsbm.network import Network
 from dmlsbm.plot import style
-from dmlsbm.sources.urls import shown
+from dmlsbm.urls import shown
 
 _TYPICAL = 6  # members named for each group
 _ANNOTATIONS = 5  # listed for each group
@@ -92,7 +91,7 @@ def how_to_repeat(model: Any, command: str | None) -> dict[str, Any]:
     call = f"dmlsbm.{type(model).__name__}(\n{arguments}).fit(network)"
     libraries = ("numpy", "scipy", "scikit-learn", "numba", "dask")
     return {
-        "code": re.sub(r"\w+://[^\s'\"]+", lambda url: shown(url[0]), command or call),
+        "code": shown(command or call),
         "seeded": seeded,
         "versions": [f"dmlsbm {__version__}", *(f"{name} {version(name)}" for name in libraries)],
     }

@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dmlsbm.errors import InputError
-from dmlsbm.sources.files import File, reading
-from dmlsbm.sources.formats.companions import columns_of, extension, lines_of
+from dmlsbm.sources.files import PARQUET, File, is_path
+from dmlsbm.sources.formats.companions import extension
 from dmlsbm.sources.formats.grids import text_tables
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect
-from dmlsbm.sources.tables.columns import plain
+from dmlsbm.sources.tables.columns import NODE_HEADERS, plain
 from dmlsbm.sources.tables.text import TextTable
-
-_NODE_HEADERS = {"node", "nodeid", "id", "name", "vertex", "actor", "gene"}
 
 
 class Sets(NamedTuple):
@@ -36,7 +33,7 @@ def read_sets(
     options: ReadOptions,
 ) -> Sets:
     """The sets in `annotations`. The names of the `nodes` show which column of a table has them."""
-    if isinstance(annotations, str | PathLike):
+    if is_path(annotations):
         file = File.at(annotations, options)
         if extension(file.origin) == "gmt":
             return _listed(_read_gmt(file, options))
@@ -68,9 +65,9 @@ def _listed(sets: Mapping[tuple[str, str], Iterable[Any]]) -> Sets:
 def _read_gmt(file: File, options: ReadOptions) -> dict[tuple[str, str], list[str]]:
     """A set a line: its name, a description and its members, with tabs between."""
     sets: dict[tuple[str, str], list[str]] = {}
-    with lines_of(file, options) as lines:
+    with file.lines(options.encoding) as lines:
         for number, line in enumerate(lines, 1):
-            if dialect.is_empty(line) or dialect.is_comment(line):
+            if dialect.is_filler(line):
                 continue
             name, *cells = (cell.strip(' "') for cell in line.split("\t"))
             if not cells:
@@ -83,16 +80,15 @@ def _read_gmt(file: File, options: ReadOptions) -> dict[tuple[str, str], list[st
 
 
 def _read_table(file: File, nodes: pd.Index, options: ReadOptions) -> pd.DataFrame:
-    if file.suffix in ("parquet", "pq"):
-        with reading(file.origin), file.open() as stream:
-            return pd.read_parquet(stream)
+    if file.suffix in PARQUET:
+        return file.parquet().to_pandas()
     sheets = text_tables(file, options)
     if len(sheets) != 1:
         raise InputError(f"{file.origin} has {len(sheets)} sheets with cells. Choose one (sheet).")
     [(file, options)] = sheets.values()
     table = TextTable(file, replace(options, header=True))
     top = table.header or ()
-    body = columns_of(table, {str(at): at for at in range(len(top))}).to_pandas()
+    body = table.columns({str(at): at for at in range(len(top))}).to_pandas()
     rows = pd.concat([pd.DataFrame([top], columns=body.columns), body])
     filled = (rows != "").to_numpy()
     rows, filled = rows.loc[:, filled.any(axis=0)], filled[:, filled.any(axis=0)]
@@ -100,7 +96,7 @@ def _read_table(file: File, nodes: pd.Index, options: ReadOptions) -> pd.DataFra
     if rows.empty:
         raise InputError(f"{file.origin} has no attributes. Give a row a node, with its name.")
     header = [name or f"column {at}" for at, name in enumerate(rows.iloc[0], 1)]
-    if header[0] in nodes and plain(header[0]) not in _NODE_HEADERS:  # it is a row of data
+    if header[0] in nodes and plain(header[0]) not in NODE_HEADERS:  # it is a row of data
         header = [f"column {at + 1}" for at in range(len(header))]
     else:
         rows = rows.iloc[1:]
@@ -146,7 +142,7 @@ def _node_position(headers: list[str], cells: list[pd.Index], nodes: pd.Index) -
     """The column that names the most nodes. One with a usual header goes before the others."""
     matches = [np.count_nonzero(nodes.get_indexer(column.unique()) >= 0) for column in cells]
     ranks = [
-        (count > 0 and plain(header) in _NODE_HEADERS, count)
+        (count > 0 and plain(header) in NODE_HEADERS, count)
         for header, count in zip(headers, matches, strict=True)
     ]
     best, *rivals = (at for at, rank in enumerate(ranks) if rank == max(ranks))

@@ -1,6 +1,7 @@
 """Co-expression networks: thresholded correlations, found tile by tile."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError, ResourceError
 from dmlsbm.execution import progress
 from dmlsbm.execution.executor import Executor, Threads, current_executor
+from dmlsbm.execution.memory import fits_here
 from dmlsbm.execution.threads import single_threaded_blas, thread_map
 from dmlsbm.kernels import correlating
 from dmlsbm.sources.expression import LEAST_SAMPLES, Expression, read_expression
@@ -20,8 +22,34 @@ _TILE = 512  # genes a side: 1 MB, which is still in cache when it is scanned
 _PROBES = 2**16  # random pairs, from which the cutoff for a density is foreseen
 _TIE = 1e-12  # correlations this close are equal, so that rounding decides no edge
 _BYTES_AN_EDGE = 48  # at the peak
-_SURELY_FITS = 2**24  # edges
 _LAYOUT = {"separator", "decimal", "encoding", "sheet", "storage_options"}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Which genes are tied and kept, as `Network.from_correlations` describes."""
+
+    threshold: float | None
+    density: float | None
+    method: str
+    absolute: bool
+    min_degree: int
+
+    def __post_init__(self) -> None:
+        if (self.threshold is None) == (self.density is None):
+            raise InputError(
+                "Give either threshold (--threshold), the least correlation of a tie, or density "
+                "(--density), the share of gene pairs to tie in each layer."
+            )
+        for name, value in ("threshold", self.threshold), ("density", self.density):
+            if value is not None and not 0 < value <= 1:
+                raise InputError(f"{name} must be above 0 and at most 1, not {value}.")
+        if self.method not in ("pearson", "spearman"):
+            raise InputError(
+                f"The correlation must be 'pearson' or 'spearman', not {self.method!r}."
+            )
+        if self.min_degree < 0:
+            raise InputError(f"min_degree must be 0 or more, not {self.min_degree}.")
 
 
 class _Scores(NamedTuple):
@@ -49,29 +77,14 @@ class _Pairs(NamedTuple):
 
 def from_correlations(
     tables: Any,
-    *,
+    rule: Rule,
     genes: str,
-    threshold: float | None = None,
-    density: float | None = None,
-    method: str = "pearson",
-    absolute: bool = True,
-    min_degree: int = 0,
-    samples: Any = None,
-    layer: str | None = None,
-    names: Iterable[Any] | None = None,
-    **layout: Any,
+    samples: Any,
+    layer: str | None,
+    names: Iterable[Any] | None,
+    options: ReadOptions,
 ) -> Contents:
-    """Tie the genes whose correlation reaches `threshold`, or a share `density` of the pairs.
-
-    `tables` holds one table a layer (files, frames or arrays), or one table that the sample
-    sheet `samples` splits by its column `layer`. `genes` is "rows" or "columns". `method` is
-    "pearson" or "spearman". Unless `absolute`, only positive correlations count. Genes with
-    fewer than `min_degree` ties over all layers are dropped. Files take `separator`, `decimal`,
-    `encoding`, `sheet` and `storage_options`, as in `dmlsbm.read`.
-    """
-    _check_settings(threshold, density, method, min_degree)
-    options = ReadOptions(**layout)
-    if unusable := sorted(set(options.stated()) - _LAYOUT):
+    if unusable := options.stated(besides=_LAYOUT):
         raise InputError(
             f"Expression tables have no use for {', '.join(unusable)}. Leave that out."
         )
@@ -81,15 +94,14 @@ def from_correlations(
     uppers, reports, held = [], [], 0
     with progress.stage("correlating genes", len(layers)), single_threaded_blas():
         for expression in layers.values():
-            scores = _standardise(expression, method, absolute)
+            scores = _standardise(expression, rule.method, rule.absolute)
             probes = _probe(scores)
-            share = density or np.mean(probes >= threshold)
+            share = rule.density or float(np.mean(probes >= rule.threshold))
             _check_room(held + share * scores.n_pairs)
-            if density is None:
-                assert threshold is not None
-                cutoff, pairs = threshold, _pairs_reaching(threshold, scores, executor)
+            if rule.threshold is None:
+                cutoff, pairs = _strongest_pairs(share, probes, scores, executor)
             else:
-                cutoff, pairs = _strongest_pairs(density, probes, scores, executor)
+                cutoff, pairs = rule.threshold, _pairs_reaching(rule.threshold, scores, executor)
             ends = scores.nodes[pairs.rows], scores.nodes[pairs.columns]
             uppers.append(sp.csr_array((np.ones(len(ends[0]), bool), ends), (nodes.size,) * 2))
             reports.append(_report(expression, scores, cutoff, uppers[-1].nnz))
@@ -97,7 +109,7 @@ def from_correlations(
             progress.advance()
     matrices = thread_map(lambda upper: upper + upper.T, uppers)
     del uppers
-    kept = _connected_enough(matrices, min_degree)
+    kept = _connected_enough(matrices, rule.min_degree)
     if not kept.all():
         matrices = thread_map(lambda matrix: matrix[kept][:, kept], matrices)
     contents = from_matrices(matrices, nodes[kept], layers)
@@ -106,26 +118,9 @@ def from_correlations(
     return Contents(contents.blocks, contents.nodes, list(layers), contents.layer_edges, notes)
 
 
-def _check_settings(
-    threshold: float | None, density: float | None, method: str, min_degree: int
-) -> None:
-    if (threshold is None) == (density is None):
-        raise InputError(
-            "Give either threshold (--threshold), the least correlation of a tie, or density "
-            "(--density), the share of gene pairs to tie in each layer."
-        )
-    for name, value in ("threshold", threshold), ("density", density):
-        if value is not None and not 0 < value <= 1:
-            raise InputError(f"{name} must be above 0 and at most 1, not {value}.")
-    if method not in ("pearson", "spearman"):
-        raise InputError(f"The correlation must be 'pearson' or 'spearman', not {method!r}.")
-    if min_degree < 0:
-        raise InputError(f"min_degree must be 0 or more, not {min_degree}.")
-
-
 def _check_room(edges: float) -> None:
-    needed = edges * _BYTES_AN_EDGE
-    if edges > _SURELY_FITS and needed > (limit := Threads().memory_limit()):
+    if not fits_here(needed := edges * _BYTES_AN_EDGE):
+        limit = Threads().memory_limit()
         raise ResourceError(
             f"The network would pass {edges:,.0f} edges and {needed / 1e9:.1f} GB, but this "
             f"process may use {limit / 1e9:.1f} GB. Raise the threshold or lower the density."

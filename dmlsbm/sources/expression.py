@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dmlsbm.blocks.names import name_array
 from dmlsbm.errors import InputError
-from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.files import PARQUET, File, is_path
 from dmlsbm.sources.formats import grids
-from dmlsbm.sources.formats.companions import columns_of, named_in_order
-from dmlsbm.sources.matrices import name_array
+from dmlsbm.sources.formats.companions import named_in_order
 from dmlsbm.sources.names import name_order
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.reading import expand
@@ -91,22 +91,18 @@ def _check(values: np.ndarray, names: list[Any], layer: Any, genes: str) -> None
         )
 
 
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
 def _tables(tables: Any, options: ReadOptions) -> dict[Any, _Table]:
-    if _is_path(tables) or getattr(tables, "ndim", None) == 2 or not isinstance(tables, Iterable):
+    if is_path(tables) or getattr(tables, "ndim", None) == 2 or not isinstance(tables, Iterable):
         tables = [tables]
     named = tables if isinstance(tables, Mapping) else dict(enumerate(tables))
     if not named:
         raise InputError("There are no expression tables. Give at least one.")
-    if named is not tables and all(map(_is_path, named.values())):
+    if named is not tables and all(map(is_path, named.values())):
         urls = [url for given in named.values() for url in expand(os.fspath(given), options) or ()]
         named = named_in_order([File.at(url, options) for url in dict.fromkeys(urls)])
     found = {}
     for name, table in named.items():
-        table = File.at(table, options) if _is_path(table) else table
+        table = File.at(table, options) if is_path(table) else table
         sheets = _read(table, options) if isinstance(table, File) else {None: _held(table, name)}
         for title, sheet in sheets.items():
             found[name if title is None else f"{name}/{title}" if len(named) > 1 else title] = sheet
@@ -114,11 +110,8 @@ def _tables(tables: Any, options: ReadOptions) -> dict[Any, _Table]:
 
 
 def _read(file: File, options: ReadOptions) -> dict[str | None, _Table]:
-    if file.suffix in ("parquet", "pq"):
-        import pandas as pd
-
-        with reading(file.origin), file.open() as stream:
-            return {None: _held(pd.read_parquet(stream), file.origin)}
+    if file.suffix in PARQUET:
+        return {None: _held(file.parquet().to_pandas(), file.origin)}
     return {
         title: _labelled(grids.read_grid(text, settings, blank="nan"), text.origin)
         for title, (text, settings) in grids.text_tables(file, options).items()
@@ -170,12 +163,12 @@ def _held(table: Any, name: Any) -> _Table:
 
 def _sheet(samples: Any, options: ReadOptions) -> dict[str, list[Any]]:
     """The columns of the sample sheet, with None for an empty cell."""
-    if _is_path(samples):
+    if is_path(samples):
         texts = grids.text_tables(File.at(samples, options), replace(options, sheet=None))
         file, options = next(iter(texts.values()), (File.at(samples, options), options))
         table = TextTable(file, replace(options, header=True))
         positions = {name: at for at, name in enumerate(table.header or ())}
-        columns = columns_of(table, positions).to_pydict()
+        columns = table.columns(positions).to_pydict()
         return {name: [cell or None for cell in cells] for name, cells in columns.items()}
     if isinstance(samples, Mapping):
         import pandas as pd

@@ -8,15 +8,18 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 import fsspec
 import pyarrow as pa
 
-from dmlsbm.errors import DmlsbmError, InputError
+from dmlsbm.errors import DmlsbmError, InputError, cause_of
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.urls import shown
+from dmlsbm.urls import shown
 
+MAX_LINE = 2**17 - 1  # characters
+PARQUET = "parquet", "pq"
+WORKBOOKS = "xlsx", "xlsm"
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _COMPRESSED = {*_ARROW_CODECS, "xz", "zip"}
 
@@ -38,9 +41,8 @@ def reading(origin: str) -> Iterator[None]:
             f"Cannot find {origin}. Check the name; on a cluster, every worker must reach it."
         ) from None
     except Exception as error:
-        cause = re.sub(r"\w+://\S+", lambda url: shown(url[0]), str(error).strip().rstrip("."))
         raise InputError(
-            f"Cannot read {origin}: {cause or type(error).__name__}. Check that it is whole, "
+            f"Cannot read {origin}: {cause_of(error)}. Check that it is whole, "
             "readable, and of the kind that its name says."
         ) from None
 
@@ -74,8 +76,8 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The bytes, decompressed."""
-        with self.filesystem.open(self.path, "rb") as file:
+        """The bytes, decompressed. Whatever fails meanwhile is put down to the file."""
+        with reading(self.origin), self.filesystem.open(self.path, "rb") as file:
             if codec := _ARROW_CODECS.get(self.suffix):
                 yield io.BufferedReader(pa.CompressedInputStream(file, codec))
             elif self.suffix == "xz":
@@ -85,11 +87,51 @@ class File:
             else:
                 yield io.BufferedReader(file)  # a remote file's own `readline` takes no limit
 
+    @contextmanager
+    def text(self, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
+        with self.open() as stream, io.TextIOWrapper(stream, encoding, newline=newline) as text:
+            yield text
+
+    @contextmanager
+    def lines(self, encoding: str, *, whole: bool = False) -> Iterator[Iterator[str]]:
+        """The lines, with their endings and any byte order mark only if `whole`."""
+
+        def checked(text: IO[str]) -> Iterator[str]:
+            while line := text.readline(MAX_LINE + 1):
+                if "\0" in line:
+                    raise UnicodeError
+                self.check_length(line)
+                yield line if whole else bare(line)
+
+        with self.text(encoding, newline="") as text:
+            yield checked(text)
+
+    def check_length(self, line: str | bytes) -> None:
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"{self.origin} has a line of over {MAX_LINE:,} characters, which is the limit. "
+                "Check that it is of the kind that its name says, and that its quotes are closed."
+            )
+
+    def parquet(self) -> pa.Table:
+        import pyarrow.parquet
+
+        with self.open() as stream:
+            return pyarrow.parquet.ParquetFile(stream).read()
+
     def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
         names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
         if len(names) != 1:
             raise InputError(f"{self.origin} holds {len(names)} files, not one. Unpack it first.")
         return archive.open(names[0])
+
+
+def bare(line: str) -> str:
+    return line.strip("\ufeff\r\n\x1a")
+
+
+def is_path(value: Any) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(value, str | os.PathLike)
 
 
 def locate(url: Any, options: ReadOptions) -> tuple[Any, str]:

@@ -1,25 +1,18 @@
 """Networks from adjacency matrices: SciPy, `sparse`, NumPy or Dask."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from dmlsbm.blocks.contents import MAX_NODES, Blocks, Contents, cut_nodes
-from dmlsbm.blocks.convert import from_rows
+from dmlsbm.blocks.contents import MAX_NODES, Blocks, Contents
+from dmlsbm.blocks.names import name_array
 from dmlsbm.errors import InputError
 from dmlsbm.execution.threads import thread_map
-from dmlsbm.kernels import packing
-from dmlsbm.kernels.layout import Block
+from dmlsbm.sources.packing import pack_channels
 
 _ROUNDING = {4: 1e-6, 8: 1e-12}  # asymmetry forgiven, against the largest weight, by float size
-_GRID, _GRID_CELLS = 2048, 2**17  # places where a block may end; and that times channels
-_BATCHES = 16
-_ENTRIES_A_CALL = 4096
 _WORTH_THREADS = 2**17  # entries
 
 
@@ -44,7 +37,7 @@ def from_matrices(
     if directed:  # transposing trusts the indices, so it has to wait for the checks
         suspects = np.arange(len(matrices))
     else:
-        blocks, suspects = _pack(matrices, block_entries, threads)
+        blocks, suspects = pack_channels(matrices, block_entries, threads)
     loops = 0
     if suspects.size:
         cleaned = thread_map(
@@ -61,25 +54,11 @@ def from_matrices(
             channels = [
                 matrix for pair in zip(matrices, transposes, strict=True) for matrix in pair
             ]
-        blocks, _ = _pack(channels, block_entries, threads)
+        blocks, _ = pack_channels(channels, block_entries, threads)
 
     edges = np.array([matrix.nnz for matrix in matrices]) // (1 if directed else 2)
     packed = Blocks.in_memory(blocks, len(matrices), directed)
     return Contents(packed, node_names, names, edges, {"loops_dropped": loops})
-
-
-def name_array(names: Iterable[Any] | None, count: int, what: str) -> np.ndarray:
-    """`count` distinct names as integers or objects; by default 0, 1, 2, ..."""
-    if names is None:
-        return np.arange(count)
-    listed = [name.item() if isinstance(name, np.number | np.str_) else name for name in names]
-    if len(listed) != count:
-        raise InputError(f"Got {len(listed)} {what} names for {count} {what}s. Give one each.")
-    if len(set(listed)) != count:
-        repeated = Counter(listed).most_common(1)[0][0]
-        raise InputError(f"The {what} name {repeated!r} occurs twice. Names must be distinct.")
-    whole = all(type(name) is int and abs(name) < 2**63 for name in listed)
-    return np.fromiter(listed, np.int64 if whole else object, count)
 
 
 def _as_list(layers: Any) -> list[Any]:
@@ -186,63 +165,3 @@ def _symmetric(matrix: sp.csr_array, name: Any, rounding: float) -> sp.csr_array
     mean = sp.csr_array(matrix / 2 + matrix.T / 2)
     mean.sum_duplicates()
     return mean
-
-
-class _Packed(NamedTuple):
-    block: Block
-    faults: np.ndarray  # by channel
-    balance: np.ndarray
-
-
-def _pack(
-    channels: Sequence[Any], block_entries: int | None, threads: int | None
-) -> tuple[list[Block], np.ndarray]:
-    """The blocks, and the channels that are not canonical, loop-free and symmetric."""
-    n_nodes = channels[0].shape[0]
-    grid = np.unique(
-        np.linspace(0, n_nodes, min(n_nodes, _GRID, 64 + _GRID_CELLS // len(channels)) + 1).astype(
-            np.int64
-        )
-    )
-    before = np.array([channel.indptr[grid] for channel in channels], np.int64)
-    stored = [min(channel.indices.size, channel.data.size) for channel in channels]
-    broken = (np.diff(before, prepend=0) < 0).any(axis=1) | (before[:, -1] > stored)
-    if broken.any():
-        return [], np.arange(len(channels))
-    batches = [channels[first::_BATCHES] for first in range(_BATCHES)]
-    plain = thread_map(lambda own: all(packing.all_ones(c.data) for c in own), batches, threads)
-    # Each block takes a call for each channel, so very many layers get larger blocks.
-    bounds = cut_nodes(grid, before.sum(axis=0), block_entries, _ENTRIES_A_CALL * len(channels))
-    ends = before[:, np.searchsorted(grid, bounds)].T.tolist()
-    pack = partial(_pack_block, channels, not all(plain))
-    packed = thread_map(pack, pairwise(zip(bounds.tolist(), ends, strict=True)), threads)
-    faults = np.sum([part.faults for part in packed], axis=0)
-    balance = np.sum([part.balance for part in packed], axis=0) % 2**32
-    return [part.block for part in packed], np.flatnonzero(faults | balance)
-
-
-def _pack_block(channels: Sequence[Any], weighted: bool, span: Any) -> _Packed:
-    (start, firsts), (stop, lasts) = span
-    sizes = np.subtract(lasts, firsts)
-    most_rows = int(np.minimum(sizes, stop - start).sum())
-    row_nodes, row_ptr = np.empty(most_rows + 1, np.uint32), np.empty(most_rows + 1, np.uint32)
-    columns, owners = np.empty(sizes.sum(), np.uint32), np.empty(sizes.max(), np.uint32)
-    own = weights = np.empty(columns.size if weighted else 0)
-    row_ptr[0] = filled = 0
-    results = [(0, 0, 0)]
-    for channel, first, last in zip(channels, firsts, lasts, strict=True):
-        if weighted:
-            own = weights[filled : filled + last - first]
-            own[:] = channel.data[first:last]
-            filled += last - first
-        arrays = row_nodes, row_ptr, columns, owners
-        rows = results[-1][0]
-        results.append(
-            packing.copy_rows(channel.indptr, channel.indices, own, start, stop, *arrays, rows)
-        )
-    channel_ptr, faults, balance = np.array(results).T
-    rows = channel_ptr[-1]
-    block = from_rows(
-        start, stop, channel_ptr, row_nodes[:rows], row_ptr[: rows + 1], columns, weights
-    )
-    return _Packed(block, faults[1:], balance[1:])

@@ -1,6 +1,6 @@
 """What a user can say about an input."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date, timedelta
 from os import PathLike
@@ -50,9 +50,10 @@ class ReadOptions:
                 f"There is no encoding {self.encoding!r}. Give one such as cp1252 or utf-16."
             ) from None
 
-    def stated(self) -> list[str]:
-        """The names of the options that differ from their defaults."""
-        values = {option: getattr(self, option.name) for option in fields(self)}
+    def stated(self, besides: Collection[str]) -> list[str]:
+        """The names of the other options that differ from their defaults."""
+        others = [option for option in fields(self) if option.name not in besides]
+        values = {option: getattr(self, option.name) for option in others}
         return [
             option.name
             for option, value in values.items()

@@ -8,9 +8,9 @@ from typing import Any
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources import formats, store, tables
-from dmlsbm.sources.files import locate, reading
+from dmlsbm.sources.files import is_path, locate, reading
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.urls import shown
+from dmlsbm.urls import shown
 
 # Hidden files, Spark's markers, Excel's locks, and notes to the reader.
 _NOT_DATA = re.compile(
@@ -20,8 +20,8 @@ _HARMLESS_FOR_A_STORE = {"scratch", "storage_options", "directed"}
 
 
 def read_inputs(inputs: Any, options: ReadOptions) -> Contents:
-    listed = list(inputs) if hasattr(inputs, "__iter__") and not _is_path(inputs) else [inputs]
-    if not listed or hasattr(inputs, "columns") or not all(map(_is_path, listed)):
+    listed = list(inputs) if hasattr(inputs, "__iter__") and not is_path(inputs) else [inputs]
+    if not listed or hasattr(inputs, "columns") or not all(map(is_path, listed)):
         raise InputError(
             "Give one or more files, folders, globs or URLs. For a frame, use Network.from_edges; "
             "for matrices, Network.from_layers."
@@ -37,14 +37,10 @@ def read_inputs(inputs: Any, options: ReadOptions) -> Contents:
         return _open_store(urls[0], options)
     # A file that two patterns match is read once.
     paths = {_identity(path): path for found in files.values() for path in found or ()}
-    if isinstance(options.node_list, str | os.PathLike) and len(paths) > 1:
+    if is_path(options.node_list) and len(paths) > 1:
         paths.pop(_identity(os.fspath(options.node_list)), None)
     contents = formats.read_format(list(paths.values()), options)
     return contents or tables.from_files(list(paths.values()), options)
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
 
 
 def _identity(path: str) -> str:
@@ -53,7 +49,7 @@ def _identity(path: str) -> str:
 
 def _open_store(url: str, options: ReadOptions) -> Contents:
     contents = store.open_store(url, options.storage_options)
-    unusable = [name for name in options.stated() if name not in _HARMLESS_FOR_A_STORE]
+    unusable = options.stated(besides=_HARMLESS_FOR_A_STORE)
     unusable += ["directed"] * (options.directed not in (None, contents.blocks.directed))
     if unusable:
         raise InputError(

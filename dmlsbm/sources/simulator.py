@@ -18,7 +18,7 @@ _FEW_BLOCKS = 128  # tiles grow as the square of the blocks, so large networks g
 
 
 @dataclass(frozen=True, eq=False)
-class BlockModel:
+class _Model:
     """All that a worker needs to draw any block."""
 
     groups: np.ndarray  # 1 x n, or L x n where nodes move
@@ -30,7 +30,7 @@ class BlockModel:
 
 
 # Sorted once in each process, for all blocks, and not sent with the model.
-_CELLS: WeakKeyDictionary[BlockModel, list[drawing.Cells]] = WeakKeyDictionary()
+_CELLS: WeakKeyDictionary[_Model, list[drawing.Cells]] = WeakKeyDictionary()
 
 
 def plant(
@@ -51,7 +51,7 @@ def plant(
     activity = None if activity is None else _unit_mean_activity(activity, truth)
     if drift is not None:
         truth = _drifting(truth, _checked_drift(drift, len(connectivity) - 1), rng)
-    return lazy_contents(np.atleast_2d(truth), connectivity, activity, directed, rng), truth
+    return _lazy_contents(np.atleast_2d(truth), connectivity, activity, directed, rng), truth
 
 
 def _drifting(first: np.ndarray, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -64,7 +64,7 @@ def _drifting(first: np.ndarray, chances: np.ndarray, rng: np.random.Generator) 
     return groups
 
 
-def lazy_contents(
+def _lazy_contents(
     groups: np.ndarray,
     connectivity: np.ndarray,
     activity: np.ndarray | None,
@@ -82,13 +82,13 @@ def lazy_contents(
     entries = np.diff(before[bounds]).astype(np.int64)
     seeds = rng.integers(2**63, size=len(connectivity))
     compact = groups.astype(np.min_scalar_type(k))
-    model = BlockModel(compact, connectivity, activity, directed, bounds, seeds)
+    model = _Model(compact, connectivity, activity, directed, bounds, seeds)
     recipes = [partial(draw_block, model, number, size) for number, size in enumerate(entries)]
     blocks = Blocks(recipes, bounds, entries, n_layers, directed)
     return Contents(blocks, np.arange(n_nodes), list(range(n_layers)))
 
 
-def draw_block(model: BlockModel, number: int, room: int) -> Block:
+def draw_block(model: _Model, number: int, room: int) -> Block:
     """Draw one block, in arrays that first have about `room` entries."""
     room += room // 8 + 1024
     rows, columns = np.empty(room, np.uint32), np.empty(room, np.uint32)
@@ -109,14 +109,14 @@ def draw_block(model: BlockModel, number: int, room: int) -> Block:
     return from_entries(start, stop, channels, rows[: ends[-1]], columns[: ends[-1]])
 
 
-def _all_cells(model: BlockModel) -> list[drawing.Cells]:
+def _all_cells(model: _Model) -> list[drawing.Cells]:
     if model not in _CELLS:
         even = np.arange(model.groups.shape[1] + 1.0)
         _CELLS[model] = [_cells(model, groups, even) for groups in model.groups]
     return _CELLS[model]
 
 
-def _cells(model: BlockModel, groups: np.ndarray, even: np.ndarray) -> drawing.Cells:
+def _cells(model: _Model, groups: np.ndarray, even: np.ndarray) -> drawing.Cells:
     k, n_ranges = model.connectivity.shape[1], model.bounds.size - 1
     first_cells = np.repeat(np.arange(n_ranges, dtype=np.uint32) * k, np.diff(model.bounds))
     members, starts = packing.bucket_order(first_cells + groups, n_ranges * k)

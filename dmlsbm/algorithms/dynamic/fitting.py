@@ -11,6 +11,7 @@ from dmlsbm.algorithms.dynamic import chain, windows
 from dmlsbm.algorithms.dynamic.model import PathFit, margin
 from dmlsbm.algorithms.dynamic.passes import Timeline, survey, sweep
 from dmlsbm.algorithms.embedding import Effort
+from dmlsbm.algorithms.memberships import usual_labels
 from dmlsbm.algorithms.search import DECISIVE
 from dmlsbm.execution import progress
 
@@ -134,6 +135,5 @@ def _keep_numbers(paths: np.ndarray, moves: np.ndarray) -> None:
 
 def _has_drift(line: Timeline, fit: PathFit) -> bool:
     """Whether the paths fit better than keeping each node in the group it is most often in."""
-    visits = [np.count_nonzero(fit.paths == group, axis=0) for group in range(fit.k)]
-    usual = np.argmax(visits, axis=0).astype(fit.paths.dtype)
+    usual = usual_labels(fit.paths).astype(fit.paths.dtype)
     return margin(fit, survey(line, np.tile(usual, (len(fit.paths), 1)), fit.k, fit)) > DECISIVE

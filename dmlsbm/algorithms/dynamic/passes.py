@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dmlsbm.algorithms.activity import Activity
+from dmlsbm.algorithms.activity import OVERDISPERSED, Activity
 from dmlsbm.algorithms.dynamic.model import PathFit
 from dmlsbm.algorithms.labels import compact
 from dmlsbm.algorithms.ties import Reweighting, Ties
@@ -16,7 +16,6 @@ from dmlsbm.kernels.lanes import lane_table
 from dmlsbm.kernels.layout import Block
 
 _SCRATCH = 2**21  # times x groups x nodes worked on at once
-_OVERDISPERSED = 1.5  # variance over mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ def survey(line: Timeline, paths: np.ndarray, k: int, like: PathFit | None = Non
     ties.job.view(ties.reweighting.or_none)
     args = line.channels, line.gains, ties.job.executor.put(paths), degrees
     counts, moves, (members, masses), strays = ties.job.sum("count-paths", _survey, *args)
-    by_layer, by_node = strays[:, 0] >= _OVERDISPERSED * strays[:, 1]
+    by_layer, by_node = strays[:, 0] >= OVERDISPERSED * strays[:, 1]
     activity = Activity.NODE if by_node else Activity.NONE
     if by_layer or like is None:
         activity = Activity.NODE_AND_LAYER

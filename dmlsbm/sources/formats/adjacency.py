@@ -1,25 +1,24 @@
 """Adjacency matrices as tables, with the nodes' names along the top and down the side."""
 
-import io
-from itertools import islice
+import csv
 
 import numpy as np
 import scipy.sparse as sp
 
+from dmlsbm.blocks.names import name_array
 from dmlsbm.errors import InputError
-from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.files import File
 from dmlsbm.sources.formats import grids
 from dmlsbm.sources.formats.layers import Layer
-from dmlsbm.sources.matrices import name_array
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.tables.text import MAX_LINE
 
 
 def is_adjacency(file: File, options: ReadOptions) -> bool:
     """Whether most of the first rows are named like columns, as in no edge table."""
     try:
-        top = grids.find_top(_first_lines(file, options), file.origin, options)
-    except Exception:  # the reader of edge tables will say what is wrong
+        tables = grids.text_tables(file, options, grids.TOP_LINES).values()
+        top = next((grids.find_top(*table) for table in tables), None)
+    except (InputError, csv.Error):  # the reader of edge tables will say what is wrong
         return False
     if top is None or grids.is_number(top.header[top.used[0]]):
         return False
@@ -28,20 +27,6 @@ def is_adjacency(file: File, options: ReadOptions) -> bool:
     if len(top.rows) > len(names) and all(map(grids.is_number, names)):
         return False  # pandas numbers both the rows and the columns of an unnamed edge table
     return 2 * len(named) > max(2, len(top.rows))
-
-
-def _first_lines(file: File, options: ReadOptions) -> list[str]:
-    with reading(file.origin), file.open() as stream:
-        if file.suffix not in grids.WORKBOOKS:
-            text = io.TextIOWrapper(stream, options.encoding)
-            lines = (text.readline(MAX_LINE) for _ in range(grids.TOP_LINES))
-            return [line.strip("\ufeff\n") for line in lines]
-        import openpyxl
-
-        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-        sheet = workbook[options.sheet] if options.sheet else workbook.worksheets[0]
-        rows = list(islice(sheet.values, grids.TOP_LINES))
-        return ["\t".join("" if cell is None else str(cell) for cell in row) for row in rows]
 
 
 def read_tables(file: File, options: ReadOptions) -> list[Layer]:

@@ -13,9 +13,7 @@ from dmlsbm.sources.files import File, locate, reading
 from dmlsbm.sources.formats.companions import (
     check_alone,
     check_options,
-    columns_of,
     extension,
-    lines_of,
     noting_dropped,
 )
 from dmlsbm.sources.options import ReadOptions
@@ -24,7 +22,7 @@ from dmlsbm.sources.tables.columns import plain
 from dmlsbm.sources.tables.conversion import convert
 from dmlsbm.sources.tables.layers import Member
 from dmlsbm.sources.tables.text import TextTable
-from dmlsbm.sources.urls import shown
+from dmlsbm.urls import shown
 
 _ENDING = re.compile(r"(?i)([-_.]multiplex)?\.edges(\.\w+)?$")
 _TIMESTAMP = re.compile(r"\d{9,}(\.\d+)?")
@@ -57,7 +55,7 @@ def read(urls: Sequence[str], options: ReadOptions) -> Contents | None:
         contents = convert([Member(table, file.stem)], options, **listed)
     elif width == 5:
         check_options(options, file.origin, "weight", "mirrored", "header", "separator", "decimal")
-        rows = columns_of(table, _EXTENDED)
+        rows = table.columns(_EXTENDED)
         within = rows.filter(pc.equal(rows["layer"], rows["target_layer"]))
         contents = from_table(within.drop_columns("target_layer"), options, **listed)
         contents = noting_dropped(contents, len(rows) - len(within))
@@ -86,8 +84,8 @@ def _side_file(url: str, kind: str, urls: Sequence[str], options: ReadOptions) -
 
 
 def _labels(file: File, kind: str, options: ReadOptions) -> dict[str, str]:
-    with lines_of(file, options) as lines:
-        kept = [line for line in lines if not (dialect.is_empty(line) or dialect.is_comment(line))]
+    with file.lines(options.encoding) as lines:
+        kept = [line for line in lines if not dialect.is_filler(line)]
         separator = next((mark for mark in "\t;," if kept and mark in kept[0]), " ")
         rows = [dialect.split(line, separator) for line in kept]
     header = [] if not rows or rows[0][0].isdecimal() else list(map(plain, rows.pop(0)))

@@ -8,9 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from dmlsbm.blocks.contents import Contents
+from dmlsbm.blocks.names import name_array
 from dmlsbm.errors import InputError
 from dmlsbm.sources.formats.layers import Layer, aligned
-from dmlsbm.sources.matrices import from_matrices, name_array
+from dmlsbm.sources.matrices import from_matrices
 
 
 class _Graph(NamedTuple):

@@ -1,7 +1,6 @@
 """Tables of numbers with names along the top and down the side, as text or in a workbook."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -12,16 +11,15 @@ import pyarrow.compute as pc
 
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import File
-from dmlsbm.sources.formats.companions import lines_of, rows_of
+from dmlsbm.sources.files import WORKBOOKS, File
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.tables import dialect, typed
+from dmlsbm.sources.tables import dialect, workbooks
 from dmlsbm.sources.tables.parts import BadValue
+from dmlsbm.sources.tables.text import RowReader
 from dmlsbm.sources.tables.values import decimal_mark, parse_numbers
 
 TOP_LINES = 40
 _TELLING_LINES = 6  # the last of those: below any title, and few, since they may be very long
-WORKBOOKS = ("xlsx", "xlsm")
 _MISSING = ("NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", ".")
 _NUMBER = re.compile(r"(?i)[-+\u2212]?([.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?|inf(inity)?|nan)")
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -55,24 +53,24 @@ class Top(NamedTuple):
         return len(cells) > 1 and not any(map(is_number, cells))
 
 
-def text_tables(file: File, options: ReadOptions) -> dict[str | None, tuple[File, ReadOptions]]:
+def text_tables(
+    file: File, options: ReadOptions, most_rows: int | None = None
+) -> dict[str | None, tuple[File, ReadOptions]]:
     """A text file, or a workbook's sheets by title if it has several, and how to read each."""
     if file.suffix not in WORKBOOKS:
         return {None: (file, options)}
-    as_text = replace(options, encoding="utf-8", separator="\t", decimal=options.decimal or ".")
-    sheets = typed.sheets(file, options)
+    as_text = replace(workbooks.text_options(options), decimal=options.decimal or ".")
+    sheets = workbooks.sheets(file, options, most_rows)
     return {title if len(sheets) > 1 else None: (text, as_text) for title, text in sheets.items()}
 
 
-def find_top(lines: Sequence[str], origin: str, options: ReadOptions) -> Top | None:
+def find_top(file: File, options: ReadOptions) -> Top | None:
     """The header is the first line that is full, but perhaps for its corner."""
-    filled = {
-        at: line
-        for at, line in enumerate(lines)
-        if not dialect.is_empty(line) and not dialect.is_comment(line)
-    }
+    with file.lines(options.encoding) as every:
+        lines = list(islice(every, TOP_LINES))
+    filled = {at: line for at, line in enumerate(lines) if not dialect.is_filler(line)}
     last = list(filled.values())[-_TELLING_LINES:]
-    if not (found := dialect.sniff(last, origin, replace(options, header=False))):
+    if not (found := dialect.sniff(last, file.origin, replace(options, header=False))):
         return None
     rows = {at: dialect.split(line, found.separator) for at, line in filled.items()}
     width = found.width
@@ -88,13 +86,12 @@ def find_top(lines: Sequence[str], origin: str, options: ReadOptions) -> Top | N
 
 def read_grid(file: File, options: ReadOptions, *, blank: str) -> Grid:
     """The table, with `blank` for an empty cell and NaN for one that is marked as missing."""
-    with lines_of(file, options) as lines:
-        top = find_top(list(islice(lines, TOP_LINES)), file.origin, options)
-    if top is None:
+    if (top := find_top(file, options)) is None:
         raise InputError(f"{file.origin} has no row that names all of its columns. Add one on top.")
     used = top.used[:1] + top.value_columns()
     corner, *names = (top.header[at] for at in used)
-    side, *columns = rows_of(file, top.layout, {str(at): at for at in used}, options).columns
+    reader = RowReader(file, top.layout, {str(at): at for at in used})
+    side, *columns = reader.read(options.encoding).columns
     rows = side.to_pylist()
     if totals := [name for name in names[-1:] + rows[-1:] if name.casefold() in _TOTALS]:
         raise InputError(f"{file.origin} ends in a row or column {totals[0]!r}. Remove the totals.")

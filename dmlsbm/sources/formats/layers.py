@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from dmlsbm.errors import InputError
 from dmlsbm.execution.executor import Threads
+from dmlsbm.execution.memory import fits_here
 
 MAX_DECLARED_NODES = 10**8
-_SURELY_FITS = 2**27  # bytes
 
 
 class Layer(NamedTuple):
@@ -26,7 +26,8 @@ def check_declared(path: str, *, nodes: int = 0, n_bytes: float = 0) -> None:
             f"{path} declares {nodes:,} nodes, but a matrix file may have {MAX_DECLARED_NODES:,}. "
             "If its indices are really ids, save it as a table of edges."
         )
-    if n_bytes > _SURELY_FITS and n_bytes > (room := Threads().memory_limit() // 2):
+    if not fits_here(2 * n_bytes):
+        room = Threads().memory_limit() / 2
         raise InputError(
             f"{path} declares {n_bytes / 1e9:,.1f} GB of data, but a matrix file may take half "
             f"of the memory, {room / 1e9:,.1f} GB. If it is whole, save it as an edge table."

@@ -12,18 +12,17 @@ import pyarrow.compute as pc
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.files import File
 from dmlsbm.sources.formats.companions import (
     check_alone,
     check_options,
     extension,
-    lines_of,
     named_in_order,
-    rows_of,
 )
 from dmlsbm.sources.formats.layers import Layer, check_declared
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect, from_table
+from dmlsbm.sources.tables.text import RowReader
 
 _BANNER = re.compile(r"(?i)\s*%+\s*MatrixMarket\s+(.*)")
 _SIZE_LINE = re.compile(r"\s*([0-9]{1,18})\s+\1\s+([0-9]{1,18})\s*")
@@ -36,9 +35,8 @@ _VALUES = {"pattern": [], "integer": [_INTEGER], "real": [_REAL], "double": [_RE
 def read_matrix(file: File, options: ReadOptions) -> list[Layer]:
     import scipy.io
 
-    with reading(file.origin), file.open() as stream:
-        text = io.TextIOWrapper(stream, options.encoding).read().lstrip("\ufeff \n")
-        first, _, body = text.partition("\n")
+    with file.text(options.encoding) as text:
+        first, _, body = text.read().lstrip("\ufeff \n").partition("\n")
         if not (banner := _BANNER.fullmatch(first)):
             raise InputError(
                 f"{file.origin} starts with neither %%MatrixMarket nor the line 'nodes nodes "
@@ -55,7 +53,7 @@ def read_matrix(file: File, options: ReadOptions) -> list[Layer]:
                 "square matrix of real numbers. Save anything else as an edge table."
             )
         entries = _checked(rows[1:], [r"\d+"] * 2 * (layout == "coordinate") + _VALUES[kind], file)
-        matrix = scipy.io.mmread(io.BytesIO(head.encode() + entries))
+        matrix = scipy.io.mmread(io.BytesIO(head.encode() + entries), spmatrix=False)
     return [Layer(None, matrix.astype(bool) if kind == "pattern" else matrix)]
 
 
@@ -85,7 +83,7 @@ def has_banner(file: File, options: ReadOptions) -> bool:
 
 def _top(file: File, options: ReadOptions) -> list[tuple[int, str]]:
     """The first two lines that say something, each with its number."""
-    with lines_of(file, options) as lines:
+    with file.lines(options.encoding) as lines:
         filled = (
             (number, line)
             for number, line in enumerate(lines, 1)
@@ -126,7 +124,8 @@ def _bare(file: File, layer: str, options: ReadOptions) -> tuple[int, pa.Table]:
         )
     width = 3 if len(first_row.split()) > 2 else 2
     positions = dict(list(_COLUMNS.items())[:width])
-    rows = rows_of(file, dialect.Dialect(" ", width, preamble, None), positions, options)
+    layout = dialect.Dialect(" ", width, preamble, None)
+    rows = RowReader(file, layout, positions).read(options.encoding)
     if len(rows) != int(size[2]):
         raise InputError(
             f"The size line of {file.origin} declares {int(size[2]):,} entries, but {len(rows):,} "

@@ -79,7 +79,7 @@ def _load_classic(file: IO[bytes], path: str) -> Variables:
     for _, shape, kind in scipy.io.whosmat(file):
         if kind not in ("sparse", "logical"):  # SciPy calls a sparse logical matrix logical
             check_declared(path, n_bytes=math.prod(shape) * 8)
-    loaded = scipy.io.loadmat(file)
+    loaded = scipy.io.loadmat(file, spmatrix=False)
     variables: Variables = {}
     for name, value in loaded.items():
         if name.startswith("__"):

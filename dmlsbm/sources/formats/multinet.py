@@ -17,7 +17,6 @@ from dmlsbm.sources.formats.companions import (
     check_alone,
     check_options,
     extension,
-    lines_of,
     noting_dropped,
 )
 from dmlsbm.sources.options import ReadOptions
@@ -89,7 +88,7 @@ def read(urls: Sequence[str], options: ReadOptions) -> Contents | None:
     file = File.at(own[0], options)
     check_options(options, file.origin, "weight", "mirrored", "separator", "decimal")
     document = _Document(None if options.weight is False else str(options.weight or "weight"))
-    with lines_of(file, options) as lines:
+    with file.lines(options.encoding) as lines:
         _parse(lines, options.separator or ",", document, file.origin)
 
     directed = any(document.is_directed.values()) if options.directed is None else options.directed

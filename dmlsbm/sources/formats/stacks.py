@@ -8,7 +8,7 @@ from typing import IO
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.execution import progress
-from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.files import File
 from dmlsbm.sources.formats import adjacency, arrays, market, matlab
 from dmlsbm.sources.formats.companions import (
     check_alone,
@@ -28,7 +28,7 @@ Reader = Callable[[File, ReadOptions], list[Layer]]
 
 def _binary(read_stream: Callable[[IO[bytes], str, str | None], list[Layer]]) -> Reader:
     def read_file(file: File, options: ReadOptions) -> list[Layer]:
-        with reading(file.origin), file.open() as stream:
+        with file.open() as stream:
             seekable = io.BytesIO(stream.read()) if file.compressed else stream
             return read_stream(seekable, file.origin, str(options.layer) if options.layer else None)
 

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
-from dmlsbm.execution import progress
-from dmlsbm.execution.job import Job
+from dmlsbm.execution.census import count_edges
 from dmlsbm.sources.names import name_order, value_order
 from dmlsbm.sources.store import folding, reading, writing
 from dmlsbm.sources.store.batch import Batch
@@ -138,10 +136,7 @@ def _place_layers(manifest: Manifest, names: list[Any], notes: Mapping[str, Any]
 def _recount(location: Location, manifest: Manifest, layers: list[int]) -> None:
     """Count the edges of `layers`, since a late tie may be one that was there already."""
     segments = [s for s in manifest["segments"] if not set(layers).isdisjoint(s["layers"])]
-    blocks = reading.to_blocks(location, manifest, segments, manifest["bounds"])
-    with progress.stage("counting edges"), Job(blocks) as job:
-        entries = job.sum("count-edges", convert.channel_entries, blocks.n_channels)
-    edges = entries.reshape(blocks.n_layers, -1).sum(axis=1) // 2
+    edges = count_edges(reading.to_blocks(location, manifest, segments, manifest["bounds"]))
     for layer in layers:
         manifest["layers"][layer]["edges"] = int(edges[layer])
 

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.errors import StoreError
+from dmlsbm.errors import StoreError, cause_of
 from dmlsbm.execution.threads import thread_map
-from dmlsbm.sources.urls import shown
+from dmlsbm.urls import shown
 
 PARTIAL_FILE = re.compile(r".+\.[0-9a-f]{32}\.partial")  # a local one, until it is whole
 _REMOVALS = 3  # tries, as a task may be adding its last file to the folder
@@ -157,13 +157,13 @@ class Location:
         except StoreError:
             raise
         except Exception as error:  # each fsspec backend has exceptions of its own
-            cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+            cause = cause_of(error)
             for secret in _texts(self._options):
                 cause = cause.replace(secret, "***")
             full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             fix = "Nothing was lost; free some space" if full else "Check the path and your access"
             raise StoreError(
-                f"Cannot {action} the store {self}: {shown(cause).rstrip('.')}. {fix}."
+                f"Cannot {action} the store {self}: {cause}. {fix}."
             ) from None  # the original may quote credentials
 
 

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from dmlsbm.blocks.contents import MAX_NODES, Names
+from dmlsbm.blocks.contents import MAX_NODES
+from dmlsbm.blocks.names import Names
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
 from dmlsbm.sources.store import arrays

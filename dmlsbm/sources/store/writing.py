@@ -21,6 +21,7 @@ from dmlsbm.sources.store.arrays import Array, write_array
 from dmlsbm.sources.store.location import Location
 from dmlsbm.sources.store.manifest import GROUP_FILE, Layer, Manifest, Segment, StoredBlock
 from dmlsbm.sources.store.transaction import Transaction
+from dmlsbm.wording import to_json
 
 _MOST_ROUNDS = 20  # steps of the progress bar, and the share of the work that a dead worker loses
 _FEWEST_BLOCKS_A_THREAD = 16  # in a round, at the end of which threads wait for each other
@@ -136,7 +137,7 @@ def layer_names(contents: Contents) -> list[Any]:
 
 def as_json(notes: Mapping[str, Any]) -> dict[str, Any]:
     """`notes` as they will be read back."""
-    return json.loads(json.dumps(dict(notes), default=lambda value: np.asarray(value).tolist()))
+    return json.loads(to_json(dict(notes)))
 
 
 def require_shared(location: Location, folder: str) -> None:

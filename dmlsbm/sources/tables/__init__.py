@@ -15,9 +15,9 @@ import pyarrow as pa
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.execution.threads import thread_map
-from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.files import PARQUET, WORKBOOKS, File
 from dmlsbm.sources.options import ReadOptions
-from dmlsbm.sources.tables import typed
+from dmlsbm.sources.tables import typed, workbooks
 from dmlsbm.sources.tables.columns import names_columns
 from dmlsbm.sources.tables.conversion import convert
 from dmlsbm.sources.tables.dialect import MOST_TITLE_LINES
@@ -65,21 +65,21 @@ def from_table(
 
 
 def _open(file: File, options: ReadOptions) -> list[Member]:
-    if file.suffix in ("xlsx", "xlsm"):
+    if file.suffix in WORKBOOKS:
         return _open_workbook(file, options)
     if file.suffix in ("xls", "ods", "rdata", "rds", "pkl", "pickle", "json", "xml", "graphml"):
         raise InputError(
             f"Cannot read .{file.suffix} files such as {file.origin}. Save the edges as CSV, "
             "Parquet or xlsx."
         )
-    with reading(file.origin), file.open() as stream:
-        is_parquet = file.suffix == "parquet" or stream.read(5) == b"PAR1\x15"
+    with file.open() as stream:
+        is_parquet = file.suffix in PARQUET or stream.read(5) == b"PAR1\x15"
     return [Member(typed.ParquetTable(file) if is_parquet else TextTable(file, options), file.stem)]
 
 
 def _open_workbook(file: File, options: ReadOptions) -> list[Member]:
     """The sheets that name a source and a target; if none does, all sheets."""
-    sheets = typed.sheets(file, options)
+    sheets = workbooks.sheets(file, options)
     if not sheets:
         raise InputError(f"There are no edges in {file.origin}. Check the input.")
     named = {title: sheet for title, sheet in sheets.items() if _has_header(sheet, options)}
@@ -87,7 +87,7 @@ def _open_workbook(file: File, options: ReadOptions) -> list[Member]:
         logger.warning(
             "Skipped sheets of %s that name no source and target: %s", file.origin, others
         )
-    chosen, as_text = named or sheets, replace(options, encoding="utf-8", separator="\t")
+    chosen, as_text = named or sheets, workbooks.text_options(options)
     return [
         Member(TextTable(sheet, as_text), file.stem + f"/{title}" * (len(chosen) > 1))
         for title, sheet in chosen.items()

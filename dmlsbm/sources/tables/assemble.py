@@ -106,7 +106,7 @@ def assemble(
     sources, entries, by_channel = _sort_blocks(dealt, nodes.bounds, scale, n_channels, workplace)
     scratch.clear("entries")
 
-    edges = by_channel.reshape(len(layers), -1).sum(axis=1) // 2
+    edges = convert.layer_edges(by_channel, len(layers))
     notes = {
         "ties": ties,
         "rows": rows,

@@ -9,6 +9,7 @@ from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables.parts import Table
 
 ROLES = ("source", "target", "layer", "weight", "time")
+NODE_HEADERS = ("node", "nodes", "nodeid", "id", "nodename", "name", "vertex", "actor", "gene")
 
 _PAIRS = (
     "source/target src/dst src/dest src/tgt src/trg from/to source/dest source/destination "

@@ -13,6 +13,7 @@ from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.execution import progress
 from dmlsbm.execution.executor import Threads, current_executor
+from dmlsbm.execution.memory import SURELY_FITS
 from dmlsbm.sources import arrow
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import layers, times
@@ -27,7 +28,6 @@ from dmlsbm.sources.tables.values import decimal_mark
 
 logger = logging.getLogger(__name__)
 
-_SURELY_FITS = 2**20  # rows; asking for the memory limit is slow
 _BYTES_TO_HOLD_A_ROW = 200  # over twice the peak, leaving room for long names and for a fit
 _AMPLE = 2**62
 
@@ -164,12 +164,12 @@ def _review_layers(names: list[str], plan: _Plan, meaning: Meaning, options: Rea
 def _workplace(rows: int, options: ReadOptions) -> Workplace:
     """This process's memory if the table fits there, else the workers and a scratch folder."""
     here, executor = Threads(), current_executor()
-    if rows <= _SURELY_FITS:
+    if (needed := rows * _BYTES_TO_HOLD_A_ROW) <= SURELY_FITS:
         return Workplace(here, Memory(), _AMPLE)
     limit = executor.memory_limit()
     # A cluster's client is often small, and what it holds must be sent to the workers.
     room = min(limit, here.memory_limit()) // (4 if executor.is_cluster else 1)
-    if rows * _BYTES_TO_HOLD_A_ROW <= room:
+    if needed <= room:
         return Workplace(here, Memory(), _AMPLE)
     folder = Folder(options.scratch, options.storage_options)
     folder.check_reach(executor)

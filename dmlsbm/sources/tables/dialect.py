@@ -85,6 +85,10 @@ def is_comment(line: str) -> bool:
     return re.match(r"\s*([#%]+|//)(\s|$)", line) is not None
 
 
+def is_filler(line: str) -> bool:
+    return is_empty(line) or is_comment(line)
+
+
 def _separator(lines: Sequence[str], stated: str | None, options: ReadOptions) -> tuple[str, int]:
     fits = {}
     used, commas = set("".join(lines)), [line for line in lines if "," in line]

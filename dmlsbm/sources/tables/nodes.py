@@ -1,7 +1,6 @@
 """Node lists: nodes to keep even if they have no edge."""
 
 import csv
-import io
 from os import PathLike
 
 import pyarrow as pa
@@ -9,12 +8,10 @@ import pyarrow.compute as pc
 
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.files import PARQUET, File
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect
-from dmlsbm.sources.tables.columns import plain
-
-_HEADERS = ("node", "nodes", "nodeid", "id", "nodename", "name", "vertex", "actor", "gene")
+from dmlsbm.sources.tables.columns import NODE_HEADERS, plain
 
 
 def listed_nodes(options: ReadOptions) -> pa.Array:
@@ -36,22 +33,15 @@ def listed_nodes(options: ReadOptions) -> pa.Array:
 
 def _read(file: File, encoding: str) -> pa.Array:
     """A name a line, or a table's column with a usual name, or else its first."""
-    with reading(file.origin), file.open() as stream:
-        if file.suffix in ("parquet", "pq"):
-            import pyarrow.parquet
-
-            table = pyarrow.parquet.ParquetFile(stream).read()
-            column = table.column(_named_column(table.column_names) or 0)
-            return arrow.whole(column.drop_null().cast(arrow.TEXT))
-        lines = [
-            line.lstrip("\ufeff").strip("\n ")
-            for line in io.TextIOWrapper(stream, encoding)
-            if not (dialect.is_empty(line) or dialect.is_comment(line))
-        ]
-        if not lines:
+    if file.suffix in PARQUET:
+        table = file.parquet()
+        column = table.column(_named_column(table.column_names) or 0)
+        return arrow.whole(column.drop_null().cast(arrow.TEXT))
+    with file.lines(encoding) as every:
+        if not (lines := [line.strip(" ") for line in every if not dialect.is_filler(line)]):
             return arrow.from_texts([])
         # A space may be part of a name, so it separates only where a header says so.
-        spaced = _named_column(lines[0].split()) is not None and plain(lines[0]) not in _HEADERS
+        spaced = _named_column(lines[0].split()) is not None and plain(lines[0]) not in NODE_HEADERS
         marks = "\t;," + " " * spaced
         separator = next(
             (mark for mark in marks if all(mark in line for line in lines[:100])), "\t"
@@ -64,4 +54,4 @@ def _read(file: File, encoding: str) -> pa.Array:
 
 def _named_column(header: list[str]) -> int | None:
     words = list(map(plain, header))
-    return next((words.index(word) for word in _HEADERS if word in words), None)
+    return next((words.index(word) for word in NODE_HEADERS if word in words), None)

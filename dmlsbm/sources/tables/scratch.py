@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.errors import ResourceError
+from dmlsbm.errors import ResourceError, cause_of
 from dmlsbm.execution.executor import Executor
 
 
@@ -78,7 +78,7 @@ class Folder:
             yield
         except OSError as error:
             raise ResourceError(
-                f"Cannot use the scratch folder {self.path}: {error.strerror or error}. This "
+                f"Cannot use the scratch folder {self.path}: {cause_of(error)}. This "
                 "table is too large for memory, so set scratch (--scratch) to a folder or URL "
                 "that has room and that every worker can reach."
             ) from error

@@ -1,13 +1,12 @@
 """Delimited text. Arrow parses it; this module cuts it up and removes what is not a row."""
 
 import codecs
-import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import pairwise
-from typing import IO, Any
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +15,11 @@ import pyarrow.csv
 
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import File, reading
+from dmlsbm.sources.files import MAX_LINE, File, bare
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect
 from dmlsbm.sources.tables.parts import SAMPLE_ROWS, Part, Table
 
-MAX_LINE = 2**17 - 1  # characters
 _CHUNK_BYTES = 2**24
 _PACKING = 6  # bytes of text in a compressed byte, to err on the high side
 
@@ -29,9 +27,9 @@ _PACKING = 6  # bytes of text in a compressed byte, to err on the high side
 class TextTable(Table):
     def __init__(self, file: File, options: ReadOptions) -> None:
         self.origin, self._file, self._encoding = file.origin, file, options.encoding
-        with reading(file.origin), file.open() as stream:
-            top = first_lines(stream, file.origin, options.encoding)
-        lines = [line.lstrip("\ufeff").rstrip("\r\n") for line in top]
+        with file.lines(options.encoding, whole=True) as whole:
+            top = list(_top(whole))
+        lines = list(map(bare, top))
         self._dialect = layout = dialect.sniff(lines, file.origin, options)
         if layout is None:
             self.header, self.sample = None, []
@@ -68,26 +66,21 @@ class TextTable(Table):
             for begin, end in pairwise(cuts)
         ]
 
-
-def first_lines(stream: IO[bytes], origin: str, encoding: str) -> list[str]:
-    """Lines from the top, with their endings, until a sample's worth are not comments."""
-    text = io.TextIOWrapper(stream, encoding, newline="")
-    lines, filled = [], 0
-    while filled < SAMPLE_ROWS and (line := text.readline(MAX_LINE + 1)):
-        if "\0" in line:
-            raise UnicodeError
-        _check_length(line, origin)
-        lines.append(line)
-        filled += not (dialect.is_empty(line) or dialect.is_comment(line))
-    return lines
+    def columns(self, positions: Mapping[str, int]) -> pa.Table:
+        """All rows, with each position's cells under its key."""
+        return _stacked(chain(*(part.batches() for part in self.parts(positions))), positions)
 
 
-def _check_length(line: str | bytes, origin: str) -> None:
-    if len(line) > MAX_LINE:
-        raise InputError(
-            f"{origin} has a line of over {MAX_LINE:,} characters, which is the limit. Check that "
-            "it is a table with one edge a line, and that its quotes are closed."
-        )
+def _stacked(batches: Iterable[pa.Table], names: Iterable[str]) -> pa.Table:
+    return pa.concat_tables([pa.table(dict.fromkeys(names, arrow.from_texts([]))), *batches])
+
+
+def _top(lines: Iterator[str]) -> Iterator[str]:
+    """Lines until a sample's worth are not comments."""
+    filled = 0
+    while filled < SAMPLE_ROWS and (line := next(lines, "")):
+        yield line
+        filled += not dialect.is_filler(line)
 
 
 @dataclass(frozen=True)
@@ -96,14 +89,16 @@ class RowReader:
     layout: dialect.Dialect
     positions: Mapping[str, int]
 
+    def read(self, encoding: str) -> pa.Table:
+        return _stacked(self.stream(encoding), self.positions)
+
     def stream(self, encoding: str) -> Iterator[pa.Table]:
-        with reading(self.file.origin), self.file.open() as stream:
-            text = io.TextIOWrapper(stream, encoding)
+        with self.file.text(encoding) as text:
             for _ in range(self.layout.preamble):
                 text.readline()
             while chunk := text.read(_CHUNK_BYTES):
                 rest = text.readline(MAX_LINE + 1)
-                _check_length(rest, self.file.origin)
+                self.file.check_length(rest)
                 in_quotes = (chunk.count('"') + rest.count('"')) % 2
                 while in_quotes and len(rest) < MAX_LINE and (line := text.readline(MAX_LINE)):
                     rest, in_quotes = rest + line, (in_quotes + line.count('"')) % 2
@@ -111,13 +106,13 @@ class RowReader:
 
     def between(self, begin: int, end: int) -> Iterator[pa.Table]:
         """The rows that start from byte `begin` to just before byte `end`."""
-        with reading(self.file.origin), self.file.open() as stream:
+        with self.file.open() as stream:
             if begin:
                 stream.seek(begin - 1)
                 stream.readline()
             while (size := min(end - stream.tell(), _CHUNK_BYTES)) > 0:
                 chunk, rest = stream.read(size - 1), stream.readline(MAX_LINE + 1)
-                _check_length(rest, self.file.origin)
+                self.file.check_length(rest)
                 if not (chunk or rest):
                     raise EOFError("it has been cut short")
                 yield self._parse(chunk + rest)

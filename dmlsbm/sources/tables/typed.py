@@ -1,7 +1,5 @@
-"""Tables whose columns have types: Parquet, spreadsheets, and pandas or Dask frames."""
+"""Tables whose columns have types: Parquet, and pandas or Dask frames."""
 
-import csv
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
@@ -10,9 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dmlsbm.errors import InputError
-from dmlsbm.sources.files import File, reading
-from dmlsbm.sources.options import ReadOptions
+from dmlsbm.sources.files import File
 from dmlsbm.sources.tables.parts import BATCH_ROWS, SAMPLE_ROWS, Part, Table, first_rows
 
 _BUFFER_BYTES = 2**22  # without one, Arrow reads a whole row group at once
@@ -25,7 +21,7 @@ class ParquetTable(Table):
         import pyarrow.parquet
 
         self.origin, self._file = file.origin, file
-        with reading(file.origin), file.open() as stream:
+        with file.open() as stream:
             parquet = pyarrow.parquet.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
             self.header = parquet.schema_arrow.names
             groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
@@ -49,7 +45,7 @@ def _parquet_batches(
 ) -> Iterator[pa.Table]:
     import pyarrow.parquet
 
-    with reading(file.origin), file.open() as stream:
+    with file.open() as stream:
         parquet = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
         columns = list(names.values())
         for batch in parquet.iter_batches(BATCH_ROWS, groups, columns, use_threads=False):
@@ -102,56 +98,3 @@ def _column(series: Any) -> pa.Array:
         return pa.array(series)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # objects of several types
         return pa.array(series.astype(object).map(str, na_action="ignore"))
-
-
-class _Saved:
-    """Just enough of a file system to open one sheet's text."""
-
-    def __init__(self, text: bytes) -> None:
-        self._text = text
-
-    def open(self, *_: Any, **__: Any) -> io.BytesIO:
-        return io.BytesIO(self._text)
-
-
-def sheets(file: File, options: ReadOptions) -> dict[str, File]:
-    """A workbook's visible sheets that are not empty, each as tab-separated text."""
-    try:
-        import openpyxl
-    except ImportError:
-        raise InputError(
-            f"Reading {file.origin} needs openpyxl. Install dmlsbm[formats], or save it as CSV."
-        ) from None
-
-    found = {}
-    with reading(file.origin), file.open() as stream:
-        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-        if options.sheet is None:
-            chosen = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-        elif options.sheet in workbook.sheetnames:
-            chosen = [workbook[options.sheet]]
-        else:
-            names = ", ".join(map(repr, workbook.sheetnames))
-            raise InputError(f"{file.origin} has no sheet {options.sheet!r}. Choose from {names}.")
-        for sheet in chosen:
-            if text := _as_text(sheet):
-                origin = f"sheet {sheet.title!r} of {file.origin}"
-                found[sheet.title] = File(origin, _Saved(text), "", len(text))
-    return found
-
-
-def _as_text(sheet: Any) -> bytes:
-    sheet.reset_dimensions()  # what a file declares may be wrong, or enormous
-    rows = [row for row in sheet.values if any(cell is not None for cell in row)]
-    used = sorted({at for row in rows for at, cell in enumerate(row) if cell is not None})
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(
-        [_cell(row[at]) if at < len(row) else "" for at in used] for row in rows
-    )
-    return text.getvalue().encode()
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return str(value).removesuffix(" 00:00:00") if hasattr(value, "year") else value
