@@ -1,100 +1,139 @@
 """Seconds for each public function and verb, on threads and on two workers, at two sizes.
 
-    python -m benchmarks.survey
+    python -m benchmarks.survey [--only NAME ...]
 
-Each call is timed once, after the same call on the small network has warmed up its interface.
+Each call is timed once, after the same call on the small network has warmed up its interface. A
+verb's time is that of a whole process; on the cluster it connects with --scheduler.
 """
 
+import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from distributed import Client
 
 import dmlsbm
 from benchmarks.speed import python
 from benchmarks.timing import row, timed
 from benchmarks.workloads import Workload
 from dmlsbm import DynamicSBM, MultilayerSBM, Network, plot
+from dmlsbm.algorithms.choose_k import RULES
 from dmlsbm.algorithms.methods import METHODS
 from dmlsbm.command.workers import computing
 
 K = 5
 SIZES = Workload(900, 7, K, 14, power=None), Workload(70_000, 7, K, 14, power=None)
+EXPLICIT_NODES = 6000  # the explicit square of more would fill memory
 
 
-def prepare(workload, folder):
-    """The calls to time, and the commands."""
-    folder.mkdir()
-    layers, truth = workload.draw_layers(seed=7)
-    store, table = folder / "network.zarr", folder / "edges.parquet"
-    network = Network.from_layers(layers).to_zarr(store)
-    ends = [layer.nonzero() for layer in layers]
-    frame = pd.concat(
-        pd.DataFrame({"source": rows, "target": columns, "layer": name})[rows < columns]
-        for name, (rows, columns) in enumerate(ends)
-    )
-    frame.to_parquet(table, index=False)
-    expression = pd.DataFrame(np.random.default_rng(0).normal(size=(workload.n // 8, 40)))
-    expression.add_prefix("s").add_prefix("g", axis=0).to_csv(genes := folder / "genes.csv")
-    pd.DataFrame({"node": network.nodes, "label": truth}).to_csv(
-        labels := folder / "truth.csv", index=False
-    )
-    model = MultilayerSBM(K, random_state=0).fit(network)
-    few = Network.from_layers([layer[:6000, :6000] for layer in layers])
+class Inputs:
+    """One network in every form."""
 
-    calls = {
-        "simulate": workload.draw,
-        "from_layers": lambda: Network.from_layers(layers),
-        "from_edges": lambda: Network.from_edges(frame),
-        "read": lambda: dmlsbm.read(table),
-        "from_correlations": lambda: Network.from_correlations([genes], genes="rows", density=0.01),
-        "to_zarr": lambda: network.to_zarr(folder / "copy.zarr", overwrite=True),
-        "layer": lambda: network.layer(0),
-        "to_dask": lambda: network.to_dask().compute(),
-        **{name: lambda name=name: MultilayerSBM(K, method=name).fit(network) for name in METHODS},
-        "choosing K": lambda: MultilayerSBM().fit(network),
-        "DynamicSBM": lambda: DynamicSBM(K).fit(network),
-        "predict": lambda: model.predict([layer[:100] for layer in layers]),
-        "spectrum": lambda: dmlsbm.spectrum(network, K),
-        "explicit route, 6,000 nodes at most": lambda: dmlsbm.randomized_eigh(
-            dmlsbm.sum_of_squares(few), K
-        ),
-        "misclustering": lambda: dmlsbm.misclustering(truth, model.labels_),
-        "enrich": lambda: dmlsbm.enrich(model, labels),
-        "plot.adjacency": lambda: (plot.adjacency(network, model), plt.close("all")),
-        "render_report": lambda: dmlsbm.render_report(network, model),
-    }
-    output = "-o", folder / "out.zarr", "--overwrite"
-    shape = "--nodes", workload.n, "--layers", workload.layers, "-k", K, "--degree", workload.degree
-    commands = [
-        ("info", table),
-        ("convert", table, *output),
-        ("simulate", *shape, *output),
-        ("coexpress", genes, "--genes", "rows", "--density", 0.01, *output),
-        ("cluster", store, "-k", K),
-        ("enrich", labels, labels),
-    ]
-    return calls, {f"dmlsbm {words[0]}": python("-m", "dmlsbm", *words) for words in commands}
+    def __init__(self, workload, folder):
+        folder.mkdir()
+        self.workload, self.folder = workload, folder
+        self.layers, self.truth = workload.draw_layers(seed=7)
+        self.store, self.table = folder / "network.zarr", folder / "edges.parquet"
+        self.genes, self.labels = folder / "genes.csv", folder / "truth.csv"
+        self.network = Network.from_layers(self.layers).to_zarr(self.store)
+        self.frame = pd.concat(
+            pd.DataFrame({"source": rows, "target": columns, "layer": name})[rows < columns]
+            for name, (rows, columns) in enumerate(layer.nonzero() for layer in self.layers)
+        )
+        self.frame.to_parquet(self.table, index=False)
+        expression = pd.DataFrame(np.random.default_rng(0).normal(size=(workload.n // 8, 40)))
+        expression.add_prefix("s").add_prefix("g", axis=0).to_csv(self.genes)
+        labels = pd.DataFrame({"node": self.network.nodes, "label": self.truth})
+        labels.to_csv(self.labels, index=False)
+
+    def functions(self):
+        network, layers = self.network, self.layers
+        model = MultilayerSBM(random_state=0).fit(network)
+        paths = DynamicSBM(K, random_state=0).fit(network)
+        few = Network.from_layers([layer[:EXPLICIT_NODES, :EXPLICIT_NODES] for layer in layers])
+
+        def fit(*args, kind=MultilayerSBM, **settings):
+            return lambda: kind(*args, random_state=0, **settings).fit(network)
+
+        def draw(name, *args):
+            return lambda: (getattr(plot, name)(*args).figure.canvas.draw(), plt.close("all"))
+
+        return {
+            "simulate": self.workload.draw,
+            "from_layers": partial(Network.from_layers, layers),
+            "from_edges": partial(Network.from_edges, self.frame),
+            "read": partial(dmlsbm.read, self.table),
+            "from_correlations": partial(
+                Network.from_correlations, [self.genes], genes="rows", density=0.01
+            ),
+            "to_zarr": partial(network.to_zarr, self.folder / "copy.zarr", overwrite=True),
+            "load": network.load,
+            "layer": partial(network.layer, 0),
+            "to_dask": lambda: network.to_dask().compute(),
+            **{method: fit(K, method=method) for method in METHODS},
+            **{rule: fit(selection=rule) for rule in RULES},
+            "DynamicSBM": fit(K, kind=DynamicSBM),
+            "DynamicSBM choosing K": fit(kind=DynamicSBM),
+            "plan": partial(model.plan, network),
+            "predict": partial(model.predict, [layer[:100] for layer in layers]),
+            "summary and to_frame": lambda: [(m.summary(), m.to_frame()) for m in (model, paths)],
+            "spectrum": partial(dmlsbm.spectrum, network, K),
+            "squares_operator": lambda: dmlsbm.squares_operator(network) @ self.truth,
+            "sum_of_squares": lambda: dmlsbm.sum_of_squares(few).compute(),
+            "randomized_eigh": lambda: dmlsbm.randomized_eigh(dmlsbm.sum_of_squares(few), K),
+            "misclustering": partial(dmlsbm.misclustering, self.truth, model.labels_),
+            "enrich": partial(dmlsbm.enrich, model, self.labels),
+            **{f"plot.{name}": draw(name, network, model) for name in ("adjacency", "node_link")},
+            **{
+                f"plot.{name}": draw(name, model)
+                for name in ("connectivity", "embedding", "scree", "selection", "within_groups")
+            },
+            "plot.flows": draw("flows", paths),
+            "write_report": partial(dmlsbm.write_report, network, model, self.folder / "r.html"),
+        }
+
+    def verbs(self, *cluster):
+        size, output = self.workload, ("-o", self.folder / "out.zarr", "--overwrite", *cluster)
+        shape = "--nodes", size.n, "--layers", size.layers, "-k", K, "--degree", size.degree
+        fit = "cluster", self.store, *cluster
+        lines = {
+            "info": ("info", self.table, *cluster),
+            "convert": ("convert", self.table, *output),
+            "simulate": ("simulate", *shape, *output),
+            "coexpress": ("coexpress", self.genes, "--genes", "rows", "--density", 0.01, *output),
+            "cluster": fit,
+            "cluster --dynamic": (*fit, "--dynamic", "-k", K),
+            "cluster --report": (*fit, "--report", self.folder / "r.html"),
+            "enrich": ("enrich", self.labels, self.labels),  # it takes no cluster options
+        }
+        return {f"dmlsbm {name}": python("-m", "dmlsbm", *words) for name, words in lines.items()}
 
 
-def survey(small, large):
-    for call in small.values():
-        call()
-    return {name: [timed(calls[name])[0] for calls in (small, large)] for name in small}
+def survey(small, large, names):
+    for name in names:
+        small[name]()
+    return {name: [timed(calls[name])[0] for calls in (small, large)] for name in names}
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", nargs="+", metavar="NAME")
+    only = parser.parse_args().only
     with tempfile.TemporaryDirectory() as scratch:
-        calls, commands = zip(
-            *(prepare(size, Path(scratch, str(size.n))) for size in SIZES), strict=True
-        )
-        threaded = survey(*calls)
+        inputs = [Inputs(size, Path(scratch, str(size.n))) for size in SIZES]
+        functions = [each.functions() for each in inputs]
+
+        def calls(*cluster):
+            return [own | each.verbs(*cluster) for own, each in zip(functions, inputs, strict=True)]
+
+        names = only or list(calls()[0])
+        threaded = survey(*calls(), names)
         with computing(workers=2, threads=1):
-            clustered = survey(*calls)
-        row("call", "small", "large", "small, two workers", "large, two workers")
-        for name in threaded:
-            row(name, *threaded[name], *clustered[name])
-        for name in commands[0]:
-            row(name, *(timed(each[name])[0] for each in commands))
+            clustered = survey(*calls("--scheduler", Client.current().scheduler.address), names)
+    row("call", "small", "large", "small, two workers", "large, two workers")
+    for name in names:
+        row(name, *threaded[name], *clustered[name])
