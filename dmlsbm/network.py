@@ -10,14 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from dmlsbm.blocks import convert
-from dmlsbm.blocks.contents import Blocks, Contents
+from dmlsbm.blocks.contents import Contents
 from dmlsbm.blocks.names import layer_positions
 from dmlsbm.display import network_html, notebook_progress
 from dmlsbm.execution import progress
 from dmlsbm.execution.census import count_edges
-from dmlsbm.execution.job import Job
+from dmlsbm.execution.job import Job, executor_for, load_all
 from dmlsbm.execution.memory import fits_here
-from dmlsbm.kernels.layout import Block
 from dmlsbm.sources import matrices, simulator
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.wording import counted
@@ -164,8 +163,8 @@ class Network:
     def load(self) -> "Network":
         """The same network with all its blocks in this process's memory."""
         blocks = self.contents.blocks
-        with progress.stage("loading blocks"), Job.light(blocks) as job:
-            loaded = Blocks.in_memory(job.map("load", _itself), blocks.n_layers, blocks.directed)
+        with progress.stage("loading blocks"):
+            loaded = load_all(blocks, executor_for(blocks))
         return Network(replace(self.contents, blocks=loaded, layer_edges=count_edges(loaded)))
 
     def to_dask(self) -> "dask.array.Array":
@@ -203,10 +202,6 @@ class Network:
 
     def _repr_html_(self) -> str:
         return network_html(self)
-
-
-def _itself(block: Block) -> Block:
-    return block
 
 
 def as_network(data: Any) -> Network:

@@ -31,6 +31,7 @@ def descend(ties: Ties, labels: np.ndarray, k: int) -> Iterator[State]:
 
     A step is taken only if it lowers the objective and empties no group.
     """
+    ties.job.come_home_if_small()
     state = _state(ties, labels, sweeps.tally(ties, labels, k))
     for _ in range(_MAX_STEPS):
         yield state

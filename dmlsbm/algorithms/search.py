@@ -35,6 +35,7 @@ class Search:
     def refine(self, fit: Fit, *, briefly: bool = False) -> Fit:
         if fit.k == 1:
             return fit
+        self.ties.job.come_home_if_small()
         if self.soft:
             sweeps = _SOFT_SWEEPS if self.ties.cheap else _COSTLY_SOFT_SWEEPS
             return refine_softly(self.ties, fit, sweeps)

@@ -53,7 +53,7 @@ def layer_positions(names: Sequence[Any], layers: Any) -> np.ndarray:
     if any(isinstance(layer, bool | np.bool_) for layer in listed):
         if len(listed) != count:
             raise InputError(f"A mask of layers needs {count} values; got {len(listed)}.")
-        return np.flatnonzero(listed)
+        return np.flatnonzero(np.array(listed))
     by_name = {str(name): at for at, name in enumerate(names)}
 
     def position(layer: Any) -> int:

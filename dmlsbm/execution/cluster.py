@@ -3,6 +3,7 @@
 import logging
 import uuid
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -77,19 +78,23 @@ class Cluster:
         places: Sequence[int] | None = None,
     ) -> list[Handle]:
         addresses = list(self._live) or [worker.address for worker in self.workers()]
+        by_worker = defaultdict(list)
+        for number, place in enumerate(places or range(len(calls))):
+            by_worker[addresses[place % len(addresses)]].append(number)
+        handles: dict[int, Handle] = {}
         with warnings.catch_warnings():
             # Dask advises scattering, but scattered data would die with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            return [
-                self.client.submit(
+            for address, numbers in by_worker.items():  # one message a worker, not one a task
+                futures = self.client.map(
                     function,
-                    *call,
-                    key=f"{name}-{uuid.uuid4().hex}",
-                    workers=[addresses[place % len(addresses)]],
+                    *zip(*(calls[number] for number in numbers), strict=True),
+                    key=[f"{name}-{uuid.uuid4().hex}" for _ in numbers],
+                    workers=[address],
                     allow_other_workers=True,
                 )
-                for place, call in zip(places or range(len(calls)), calls, strict=True)
-            ]
+                handles.update(zip(numbers, futures, strict=True))
+        return [handles[number] for number in range(len(calls))]
 
     def put(self, value: Any, place: int = 0) -> Handle:
         return self.map("send", _identity, [(value,)], [place])[0]

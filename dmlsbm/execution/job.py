@@ -95,6 +95,9 @@ class Job:
             self._forget()
             self._name, self._transform = uuid.uuid4().hex, transform
 
+    def come_home_if_small(self) -> None:
+        """Called between attempts. See `HomingJob`; any other job stays where it is."""
+
     def run(self, name: str, task: Callable[..., Any], *args: Any) -> list[Handle]:
         """One pass: `task(share, *args)` on each worker. The results stay there, in node order."""
         threads = [min(w.threads, self.max_threads or w.threads) for w in self.executor.workers()]
@@ -134,6 +137,12 @@ class Job:
     def _forget(self) -> None:
         if self.cache_bytes and self.passes:
             self.executor.broadcast(cache.forget, self._name)
+
+
+def load_all(blocks: Blocks, executor: Executor) -> Blocks:
+    """`blocks` in this process's memory."""
+    with Job(blocks, executor=executor) as job:
+        return Blocks.in_memory(job.map("load", load_block), blocks.n_layers, blocks.directed)
 
 
 def _run_share(

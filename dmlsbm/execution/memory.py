@@ -111,9 +111,12 @@ def planned_job(blocks: Blocks, width: int, extra_bytes: int = 0) -> Iterator[tu
     """A job on the current executor that keeps to its plan."""
     executor = current_executor()
     plan = plan_memory(blocks, width, executor, extra_bytes)
-    with (
-        Job(blocks, cache_bytes=plan.cache_bytes, executor=executor) as job,
-        single_threaded_blas(),
-    ):
-        job.max_threads = plan.threads
+    job = Job(blocks, executor=executor)
+    if executor.is_cluster:
+        from dmlsbm.execution import homing
+
+        if homing.is_small(blocks, width):
+            job = homing.HomingJob(blocks, executor, plan_memory(blocks, width, Threads()))
+    job.cache_bytes, job.max_threads = plan.cache_bytes, plan.threads
+    with job, single_threaded_blas():
         yield job, plan
