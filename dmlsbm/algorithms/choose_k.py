@@ -7,7 +7,7 @@ from scipy.special import xlogy
 
 from dmlsbm.algorithms import auto, sweeps
 from dmlsbm.algorithms.activity import Activity
-from dmlsbm.algorithms.cohesion import is_assortative, modularity_by_k
+from dmlsbm.algorithms.cohesion import could_hide_groups, is_assortative, modularity_by_k
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, signals, worth_trying
 from dmlsbm.algorithms.refine import Fit, describe
@@ -70,7 +70,8 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
                     best = _step_up(search, ritz, best, effort)
                 best = search.grow(best, width)
                 misfit = best.k > 2 and (search.misfits(best) or _cuts_a_continuum(best, ritz))
-            confirmed = best.crisp or (best.k == earlier_k and not best.faint)
+            complete = best.crisp and not could_hide_groups(best)
+            confirmed = complete or (best.k == earlier_k and not best.faint)
             if best.k > 1 and confirmed and not misfit:
                 break
         assert best is not None

@@ -52,8 +52,10 @@ def _choose_k(line: Timeline, max_k: int, window: int | None, effort: Effort) ->
     Fixed groups need one more for each route that nodes take. Paths do not, so K is not inflated.
     """
     most = min(max_k, line.ties.active.size)
-    gap = choose_k.gap_selection(line.ties, most, effort)[0].k
-    best = _choose_window(line, gap, window, effort)
+    gaps = choose_k.gap_selection(line.ties, most, effort)[0]
+    gap, best = gaps.k, _choose_window(line, gaps.k, window, effort)
+    if gaps.clear and best.has_structure:  # a wrong K confirms no width, and would try them all
+        window = best.window
     for k in range(gap - 1, 1, -1):
         fewer = _choose_window(line, k, window, effort)
         if not _beats(best, fewer, _NOISE):
