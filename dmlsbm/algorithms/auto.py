@@ -13,6 +13,7 @@ from dmlsbm.algorithms.embedding import (
     Effort,
     eigenpairs,
     embed,
+    pivoted_labels,
     plain_labels,
     spectral_labels,
     worth_trying,
@@ -24,6 +25,7 @@ from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 
 _CHEAP_RESTARTS = 4
+_UNEQUAL = 4  # the largest group over the smallest
 CLEAR_GAP = 1.5
 
 
@@ -58,6 +60,16 @@ def start(search: Search, ritz: Ritz, k: int, effort: Effort, *, shrink: bool = 
     return describe(ties, spectral_labels(ties, embed(ritz, k, shrink=shrink), k, effort), k)
 
 
+def may_lack_small_groups(fit: Fit) -> bool:
+    sizes = fit.model.sizes
+    return sizes.max() > _UNEQUAL * sizes.min() and fit.model.could_hide_groups
+
+
+def pivoted_start(search: Search, ritz: Ritz, k: int, effort: Effort) -> Fit:
+    ties, k = search.ties, min(k, ritz.values.size)
+    return describe(ties, pivoted_labels(ties, embed(ritz, k, shrink=False), k, effort), k)
+
+
 def fit_known_k(
     search: Search, k: int, effort: Effort, guess: Fit | None = None, ritz: Ritz | None = None
 ) -> Solution:
@@ -81,13 +93,21 @@ def fit_known_k(
             if ties.cheap and not last and best.model.activity is not Activity.NONE:
                 continue  # only a plain model is sure enough to pass up a better start for
             if not _is_settled(search, best, k) and _shows_promise(search, best, last):
-                pruned = search.prune(best)
-                tried.append(_cut_down(search, search.grow(pruned, max(k, pruned.k + 1)), k))
+                tried += _repairs(search, best, k, latest, effort)
                 best = _best(search, tried, k)
             if _is_settled(search, best, k) and not (misfit := search.misfits(best)):
                 return Solution(search.polish(best), latest)
     with progress.stage("refinement"):
         return Solution(_try_harder(search, tried, k, latest, effort), latest)
+
+
+def _repairs(search: Search, fit: Fit, k: int, ritz: Ritz, effort: Effort) -> Iterator[Fit]:
+    pruned = search.prune(fit)
+    if may_lack_small_groups(pruned):
+        yield (pivoted := search.refine(pivoted_start(search, ritz, k, effort)))
+        if _is_settled(search, pivoted, k):
+            return
+    yield _cut_down(search, search.grow(pruned, max(k, pruned.k + 1)), k)
 
 
 def _is_settled(search: Search, fit: Fit, k: int) -> bool:
@@ -117,20 +137,23 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
     if not _is_settled(search, _best(search, tried, k), k):
         summed = sum_eigenpairs(search.ties, k, effort)
         tried.append(search.refine(start(search, summed, k, effort)))
+        if may_lack_small_groups(tried[-1]):
+            tried.append(search.refine(pivoted_start(search, summed, k, effort)))
     best = _best(search, tried, k)
     if best.k == k and not search.ties.cheap and not search.has_structure(best):
         return best  # twice the groups would find no more, at several times the cost
 
     many, turns = min(2 * k + 2, search.max_k), _CHEAP_RESTARTS if search.ties.cheap else 1
     efforts = (replace(effort, seed=effort.seed + turn) for turn in range(turns))
-    surplus = [search.refine(start(search, ritz, many, each)) for each in efforts]
-    free = search.grow(search.best(*map(search.prune, [best, surplus[0]])), 2 * k)
+    surpluses = (search.refine(start(search, ritz, many, each)) for each in efforts)
+    surplus = next(surpluses)
+    free = search.grow(search.best(*map(search.prune, [best, surplus])), 2 * k)
     tried.append(_cut_down(search, free, k))
     best = _best(search, tried, k)
     open_question = best.k == k and not (free.k == k and best.crisp) and not _has_gap(ritz, k)
     misfit = open_question and (search.misfits(best) or search.misfits(spectral))
     if misfit and is_assortative(best) and is_assortative(free):
-        return most_cohesive(search, best, [free, *surplus, *tried])
+        return most_cohesive(search, best, [free, surplus, *surpluses, *tried])
     if free.k < k:
         sliced = _slice_by_degree(search, free, k)
         # Any evidence at all for a pattern of ties outranks a mere difference in degree.

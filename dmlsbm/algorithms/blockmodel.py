@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from dmlsbm.algorithms.activity import Activity, kind_totals
+from dmlsbm.algorithms.evidence import FreeRates, InsideRates, Rates, cell_evidence
 from dmlsbm.algorithms.memberships import pair_counts
 
 _MOST_POOLING = 30.0  # the most pseudo-ties by which a layer leans on the others
@@ -54,7 +55,7 @@ class BlockModel:
     @cached_property
     def ratios(self) -> np.ndarray:
         """Counts over expected counts. Thin layers lean on the rest as far as layers agree."""
-        counts, expected = self._pooled
+        counts, expected = self._cells[1]
         common = ((counts + 0.5) / (expected + 0.5))[np.arange(len(self.counts)) % self.kinds]
         means = self.expected * common
         variance = ((self.counts - means) ** 2 - self.counts).sum() / max((means**2).sum(), _TINY)
@@ -88,12 +89,13 @@ class BlockModel:
     def evidence(self) -> float:
         """The log Bayes factor of this labelling against a single group.
 
-        Ratios are integrated out under Gamma(1, 1), and group shares under Dirichlet(1).
+        Rates are integrated out under the likeliest prior, and group shares under Dirichlet(1).
         """
         return self.evidence_at(self.trust)
 
     def evidence_at(self, trust: float) -> float:
-        return max(self._tie_evidence) + _label_evidence(self.sizes) + self.timing_evidence(trust)
+        ties = self._likeliest_rates.evidence
+        return ties + _label_evidence(self.sizes) + self.timing_evidence(trust)
 
     def timing_evidence(self, trust: float) -> float:
         """What it adds that groups have their ties in different layers."""
@@ -126,23 +128,7 @@ class BlockModel:
 
     def merge_gains(self, group: int) -> np.ndarray:
         """What merging each other group with `group` adds to the evidence."""
-        pooled = bool(self._tie_evidence[1] > self._tie_evidence[0])
-        counts, expected = self._pooled if pooled else (self.counts, self.expected)
-        apart = self._cells[pooled]
-        together = cell_evidence(counts + counts[:, [group]], expected + expected[:, [group]])
-        outer = together.sum(axis=0) - apart - apart[group]
-        gains = outer.sum(axis=1) - outer[:, group] - outer.diagonal()
-
-        def within(table: np.ndarray) -> np.ndarray:
-            diagonal = table.diagonal(axis1=1, axis2=2)
-            return diagonal + diagonal[:, [group]] + table[:, group] + table[:, :, group]
-
-        inside = self._diagonal_cells[pooled]
-        gains += (
-            _inside(within(counts), within(expected), self._undirected) - inside - inside[group]
-        )
-        gains -= (apart[group] + apart[:, group]) / 2
-
+        gains = self._likeliest_rates.merge_gains(group)
         n, k, sizes = self.sizes.sum(), self.k, self.sizes
         gains += gammaln(sizes + sizes[group] + 1) - gammaln(sizes + 1) - lgamma(sizes[group] + 1)
         gains += np.log((n + k - 1) / (k * max(k - 1, 1)))
@@ -150,52 +136,30 @@ class BlockModel:
         gains[group] = -np.inf
         return gains
 
-    @cached_property
-    def _pooled(self) -> tuple[np.ndarray, np.ndarray]:
-        shape = -1, self.kinds, self.k, self.k
-        return self.counts.reshape(shape).sum(axis=0), self.expected.reshape(shape).sum(axis=0)
-
     @property
-    def _forms(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each layer with ratios of its own, or all layers with the same."""
-        return [(self.counts, self.expected), self._pooled]
+    def could_hide_groups(self) -> bool:
+        """Whether these groups differ mostly in their ties to themselves.
+
+        Two such groups, once joined, have the same ties to every group, so no split finds them.
+        """
+        inside = max(InsideRates(cells, self._undirected).evidence for cells in self._cells)
+        return self.k > 1 and inside > self._likeliest_rates.evidence / 2
 
     @cached_property
-    def _cells(self) -> list[np.ndarray]:
-        return [cell_evidence(*form).sum(axis=0) for form in self._forms]
+    def _cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """[seen or expected, c, a, b], for layers with rates of their own or all with the same."""
+        layered = np.stack([self.counts, self.expected])
+        return layered, layered.reshape(2, -1, self.kinds, self.k, self.k).sum(axis=1)
 
     @cached_property
-    def _diagonal_cells(self) -> list[np.ndarray]:
-        return [
-            _inside(m.diagonal(axis1=1, axis2=2), e.diagonal(axis1=1, axis2=2), self._undirected)
-            for m, e in self._forms
-        ]
-
-    @cached_property
-    def _tie_evidence(self) -> list[float]:
-        evidence = []
-        for (counts, _), cells, inside in zip(
-            self._forms, self._cells, self._diagonal_cells, strict=True
-        ):
-            totals = counts.sum(axis=(1, 2))[:, None]
-            one_group = _inside(totals, totals, self._undirected).sum()
-            evidence.append((cells.sum() - cells.trace()) / 2 + inside.sum() - one_group)
-        return evidence
+    def _likeliest_rates(self) -> Rates:
+        priors = (FreeRates, InsideRates) if self.k > 2 else (FreeRates,)
+        options = (prior(cells, self._undirected) for prior in priors for cells in self._cells)
+        return max(options, key=lambda rates: rates.evidence)
 
     @property
     def _undirected(self) -> bool:
         return bool(self.mirror[0] == 0)
-
-
-def cell_evidence(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    return gammaln(counts + 1) - (counts + 1) * np.log1p(expected)
-
-
-def _inside(counts: np.ndarray, expected: np.ndarray, undirected: bool) -> np.ndarray:
-    """The evidence of ties within a group, summed over channels. Each is counted twice."""
-    if undirected:
-        return cell_evidence(counts / 2, expected / 2).sum(axis=0)
-    return cell_evidence(counts, expected).sum(axis=0) / 2
 
 
 def _label_evidence(sizes: np.ndarray) -> float:

@@ -1,15 +1,18 @@
 """Choosing the number of groups."""
 
+from collections import deque
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from scipy.special import xlogy
 
 from dmlsbm.algorithms import auto, sweeps
 from dmlsbm.algorithms.activity import Activity
-from dmlsbm.algorithms.cohesion import could_hide_groups, is_assortative, modularity_by_k
+from dmlsbm.algorithms.cohesion import PlantedPartition, is_assortative, modularity_by_k
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
-from dmlsbm.algorithms.embedding import Effort, signals, worth_trying
+from dmlsbm.algorithms.embedding import Effort, eigenpairs, signals, worth_trying
+from dmlsbm.algorithms.operators import normalised_sum
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import DECISIVE, Search
 from dmlsbm.algorithms.ties import HELD_OUT, Ties, training_ties
@@ -18,6 +21,7 @@ from dmlsbm.execution.checkpoint import Checkpoint
 from dmlsbm.kernels.lanes import WIDTH
 
 _SURPLUS = 2  # groups to spare before a count is believed
+_LOOKS = 12  # iterations of the solver, for groups inside groups
 _PATIENCE = 2  # values of K past the best
 _CLEAR_RATIO = 1.25  # of the largest eigenvalue gap to the next
 
@@ -69,20 +73,22 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
                 if last and (ties.cheap or best.k == 1 or best.faint):
                     best = _step_up(search, ritz, best, effort)
                 best = search.grow(best, width)
-                misfit = best.k > 2 and (search.misfits(best) or _cuts_a_continuum(best, ritz))
-            complete = best.crisp and not could_hide_groups(best)
-            confirmed = complete or (best.k == earlier_k and not best.faint)
+                misfit = best.k > 2 and (_is_no_block_model(search, best, ritz))
+            confirmed = best.crisp or (best.k == earlier_k and not best.faint)
             if best.k > 1 and confirmed and not misfit:
                 break
         assert best is not None
+        most = width - _SURPLUS if width < search.max_k else search.max_k
+        if best.k <= most and best.model.could_hide_groups and not misfit:
+            best = _look_inside(search, best, width, effort)
         gaps = _largest_gap(ritz, min(best.k, width - 1), search.max_k)
-        seen_enough = misfit and width > WIDTH and gaps.stands_out
-        if best.k + _SURPLUS <= width or width >= search.max_k or seen_enough:
+        selection = _most_modular(gaps, best) if misfit and is_assortative(best) else gaps
+        peaked = selection.rule == "modularity" and 2 * selection.k <= width
+        if best.k <= most or (misfit and width > WIDTH and (gaps.stands_out or peaked)):
             break
         width = block_width(2 * width - _SURPLUS)
 
     if misfit:
-        selection = _most_modular(gaps, best) if is_assortative(best) else gaps
         return selection, auto.fit_known_k(search, selection.k, effort, ritz=ritz)
     scores = search.scores_by_k(best)
     selection = Selection(best.k, "split-merge", scores, ritz.values, best.k == search.max_k > 1)
@@ -152,10 +158,25 @@ def _overshoot_and_prune(search: Search, ritz: Ritz, best: Fit | None, effort: E
     while True:
         first = auto.start(search, ritz, k, effort)
         pruned = search.prune(search.refine(first, briefly=True), settled=False)
+        if auto.may_lack_small_groups(pruned):
+            pivoted = search.refine(auto.pivoted_start(search, ritz, k, effort), briefly=True)
+            pruned = search.best(pruned, search.prune(pivoted, settled=False))
         best = search.best(best, pruned)
         if pruned.k + _SURPLUS <= k or k == most:
             return best
         k = min(2 * k, most)
+
+
+def _look_inside(search: Search, fit: Fit, width: int, effort: Effort) -> Fit:
+    """Groups hidden in `fit`'s tie to themselves in the same layers as those do. So sum the layers
+    with the weights that `fit` suggests, which shows far fainter groups than the squares."""
+    inside, between = PlantedPartition.of(fit.model).rates
+    operator = normalised_sum(search.ties, np.log(inside / between))
+    steps = eigenpairs(search.ties, operator, width, effort, "inside-groups")
+    ritz = deque(islice(steps, _LOOKS), maxlen=1).pop()
+    with progress.stage("choosing K"):
+        finer = _overshoot_and_prune(search, ritz, fit, effort)
+        return fit if finer is fit or _is_no_block_model(search, finer, ritz) else finer
 
 
 def _step_up(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
@@ -174,6 +195,10 @@ def _climb(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
         refined = search.refine(auto.start(search, ritz, k, effort))
         best, k = search.best(best, search.prune(refined)), k + 1
     return best
+
+
+def _is_no_block_model(search: Search, fit: Fit, ritz: Ritz) -> bool:
+    return search.misfits(fit) or _cuts_a_continuum(fit, ritz)
 
 
 def _cuts_a_continuum(fit: Fit, ritz: Ritz) -> bool:

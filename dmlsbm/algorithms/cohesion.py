@@ -70,15 +70,6 @@ def is_assortative(fit: Fit) -> bool:
     return bool(energy[values > 0].sum() > _ASSORTATIVE * energy.sum())
 
 
-def could_hide_groups(fit: Fit) -> bool:
-    """Whether groups differ mostly in their ties to themselves.
-
-    Two such groups, once joined, have the same ties to every group. No split can then find them.
-    """
-    planted = PlantedPartition.of(fit.model)
-    return planted.evidence > fit.model.corrected(planted.activity).channel_gains().sum() / 2
-
-
 def modularity_by_k(fit: Fit) -> dict[int, float]:
     """Multilayer modularity as `fit` is merged greedily by it."""
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 
 from dmlsbm.algorithms import eigensolver, kmeans
 from dmlsbm.algorithms.eigensolver import Ritz
@@ -115,6 +116,18 @@ def spectral_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.n
             kmeans.unit_rows(points), weights, k, effort.n_init, effort.seed
         )
         return ties.of_all_nodes(kmeans.assign(directions(embedding), centres, rounds=1))
+
+
+def pivoted_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.ndarray:
+    """Damle, Minden and Ying's labels: each node joins the nearest of the most orthogonal rows.
+
+    Where each group has a direction of its own, this finds small groups that k-means would pass
+    over to cut up a large one.
+    """
+    points, _ = kmeans.sample_rows(embedding, k, effort.seed)
+    pivots = scipy.linalg.qr(points.T, mode="r", pivoting=True)[1][:k]
+    axes = scipy.linalg.polar(points[pivots])[0]
+    return ties.of_all_nodes(kmeans.nearest_of_all(embedding, axes))
 
 
 def plain_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.ndarray:

@@ -51,6 +51,10 @@ def assign(embedding: Tall, centres: np.ndarray, rounds: int) -> np.ndarray:
         if np.linalg.norm(moved - centres) < _SETTLED:
             break
         centres = moved.astype(np.float32)
+    return nearest_of_all(embedding, centres)
+
+
+def nearest_of_all(embedding: Tall, centres: np.ndarray) -> np.ndarray:
     return np.concatenate(embedding.rows.collect("k-means", nearest, embedding, centres))
 
 

@@ -78,10 +78,11 @@ def normalised_squares(ties: Ties) -> Squares:
     return Squares(ties.panels, ties.gains, _degree_scale(ties), damping=damping)
 
 
-def normalised_sum(ties: Ties) -> Sum:
-    """The summed layers, scaled likewise. Negative ties count against."""
-    signs = np.resize([1, -1 if ties.reweighting.split_signs else 1], ties.gains.size)
-    return Sum(ties.panels, ties.gains * signs, _degree_scale(ties))
+def normalised_sum(ties: Ties, weights: np.ndarray | None = None) -> Sum:
+    """The summed channels, scaled likewise. Without `weights`, negative ties count against."""
+    if weights is None:
+        weights = np.resize([1, -1 if ties.reweighting.split_signs else 1], ties.gains.size)
+    return Sum(ties.panels, ties.gains * weights, _degree_scale(ties))
 
 
 def _degree_scale(ties: Ties) -> Handle:

@@ -10,7 +10,7 @@ from scipy.special import entr, expit
 
 from dmlsbm.algorithms import sweeps
 from dmlsbm.algorithms.activity import Activity, conditional_shares, kind_totals, pearson
-from dmlsbm.algorithms.blockmodel import cell_evidence
+from dmlsbm.algorithms.evidence import cell_evidence
 from dmlsbm.algorithms.refine import Fit
 from dmlsbm.algorithms.ties import Ties
 
