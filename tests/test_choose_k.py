@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from drawn import planted
+from drawn import error, planted
 
 from dmlsbm import MultilayerSBM, misclustering, simulate
 from dmlsbm.algorithms.activity import Activity
 from dmlsbm.algorithms.blockmodel import BlockModel
+from dmlsbm.algorithms.ties import CHEAP_ENTRIES
+from dmlsbm.sources.patterns import with_degree
 
 
 @pytest.mark.parametrize(
@@ -54,14 +56,17 @@ def test_a_published_method_can_use_the_chosen_k():
 
 @pytest.mark.parametrize("activity", Activity)
 @pytest.mark.parametrize("directed", [False, True])
-def test_a_merge_gains_what_was_foreseen(activity, directed):
+@pytest.mark.parametrize("pattern", ["free", "inside"])
+def test_a_merge_gains_what_was_foreseen(activity, directed, pattern):
     rng = np.random.default_rng(0)
-    counts = rng.poisson(rng.uniform(1, 400, (6, 4, 4)), (6, 4, 4)).astype(float)
+    sizes = np.array([9.0, 20, 30, 14, 11, 25, 18])
+    means = np.outer(sizes, sizes) / 100 * (1 + 20 * np.eye(7))
+    means = rng.uniform(1, 400, (6, 7, 7)) if pattern == "free" else means
+    counts = rng.poisson(means, (6, 7, 7)).astype(float)
     mirror = np.arange(6) ^ directed
-    model = BlockModel(
-        counts + counts[mirror].mT, np.array([9.0, 20, 30, 14]), activity, mirror, 1 + directed, 0.3
-    )
-    gains = [model.merged(1, other).evidence - model.evidence for other in (2, 3)]
+    model = BlockModel(counts + counts[mirror].mT, sizes, activity, mirror, 1 + directed, 0.3)
+    assert model.could_hide_groups == (pattern == "inside")
+    gains = [model.merged(1, other).evidence - model.evidence for other in range(2, 7)]
     np.testing.assert_allclose(model.merge_gains(1)[2:], gains)
 
 
@@ -78,3 +83,30 @@ def test_a_continuum_within_communities_is_not_sliced():
         misclustering(np.arange(n) // size, MultilayerSBM(random_state=0).fit_predict(layers))
         < 0.01
     )
+
+
+def test_small_groups_beside_large_ones_are_all_found():
+    sizes = np.array([1500, 600, 200, 80, *[15] * 12])
+    connectivity = np.diag(7 / sizes) + 4 / sizes.sum()
+    activity = 1 + np.random.default_rng(0).pareto(2.5, sizes.sum())
+    network, truth = simulate(sizes, [connectivity] * 3, activity=activity, random_state=0)
+    for k in ("auto", sizes.size):
+        model = MultilayerSBM(k, random_state=0).fit(network)
+        assert model.n_clusters_ == sizes.size and misclustering(truth, model.labels_) < 0.003
+
+
+@pytest.mark.parametrize("flips", [False, True])
+def test_groups_inside_groups_are_found(flips):
+    inside = np.kron(np.eye(3), np.ones((3, 3))) * 4 + np.eye(9) * 8
+    layers = [12 - inside if flips and layer % 2 else inside + 0.5 for layer in range(8)]
+    network, truth = simulate([2000] * 9, with_degree(np.array(layers), 9, 18_000), random_state=0)
+    assert 2 * network.n_edges > CHEAP_ENTRIES  # or every start would be tried anyway
+    model = MultilayerSBM(random_state=0).fit(network)
+    assert model.n_clusters_ == 9 and misclustering(truth, model.labels_) < 0.03
+
+
+@pytest.mark.parametrize("k", ["auto", 16])
+def test_groups_too_faint_for_the_spectrum_grow_from_the_degrees(k):
+    network, truth = planted(20_000, 24, 16, 3, power=1, seed=1)
+    assert error(network, truth, method="debiased") > 0.8
+    assert misclustering(truth, MultilayerSBM(k, random_state=0).fit_predict(network)) < 0.005

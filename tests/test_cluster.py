@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import sparse
+from dask.utils import key_split
 from distributed import Client, LocalCluster, get_task_stream
 from drawn import layers_of, planted
 
@@ -15,7 +16,7 @@ from benchmarks.clusters import Peaks, bytes_between_workers
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, ResourceError, misclustering
 from dmlsbm.algorithms.methods import METHODS
-from dmlsbm.execution import progress
+from dmlsbm.execution import cache, progress
 
 
 def own_cluster(**options):
@@ -57,6 +58,23 @@ def test_small_weighted_layers_in_memory_and_k_chosen_on_a_cluster(two_workers):
         together = MultilayerSBM(random_state=0).fit(layers)
         np.testing.assert_array_equal(together.predict(layers), alone.labels_)
     np.testing.assert_allclose(together.connectivity_, alone.connectivity_)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [MultilayerSBM(), MultilayerSBM(3, method="least-squares"), dmlsbm.DynamicSBM()],
+    ids=["choosing K", "least-squares", "dynamic"],
+)
+def test_a_long_search_on_a_small_network_starts_on_the_cluster_and_ends_here(
+    two_workers, tmp_path, model
+):
+    network = planted(900, 6, 3, 10, power=None)[0].to_zarr(tmp_path / "network.zarr")
+    alone = model.set_params(random_state=0).fit_predict(network)
+    with Client(two_workers) as client, get_task_stream(client) as stream:
+        np.testing.assert_array_equal(model.fit_predict(network), alone)
+        assert not any(client.run(lambda: cache.CACHE._bytes).values())
+    names = [key_split(task["key"]) for task in stream.data]
+    assert "sum-of-squares" in names and "sweep" not in names and model.n_passes_ > 100
 
 
 def test_the_explicit_route(tmp_path, client):

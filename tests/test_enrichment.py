@@ -114,7 +114,8 @@ def test_a_moving_node_counts_in_its_commonest_group():
         [60, 60], [0.02 + 0.4 * np.eye(2)] * 5, drift=[0, 0, 0, 0.5], random_state=0
     )
     model = dmlsbm.DynamicSBM(2, random_state=0).fit(network)
-    assert [row[1:] for row in found(dict(enumerate(truth[0])), model)] == [[60, 60]] * 2
+    for labels in (model, model.to_frame()):
+        assert [row[1:] for row in found(dict(enumerate(truth[0])), labels)] == [[60, 60]] * 2
 
 
 @pytest.mark.parametrize(

@@ -44,12 +44,23 @@ def choose_activity(ties: Ties, labels: np.ndarray, k: int) -> tuple[Activity, f
 
 
 def degrees_show_groups(ties: Ties) -> bool:
-    """Whether nodes spread their ties over the layers more unevenly than chance would."""
+    """Whether nodes spread their ties over the layers in a pattern that stands out of the noise."""
+    residuals = _spread_residuals(ties)
+    noise_edge = np.sqrt(residuals.shape).sum() ** 2  # Marchenko-Pastur
+    return bool(np.linalg.eigvalsh(residuals.T @ residuals)[-1] > 1.1 * noise_edge)
+
+
+def degrees_hint_at_groups(ties: Ties) -> bool:
+    """Whether they spread them more unevenly than chance would, in any pattern or in many."""
+    by_node = (_spread_residuals(ties) ** 2).sum(axis=1)
+    by_chance = np.count_nonzero(ties.profiles.any(axis=0)) - 1
+    return bool(by_chance and by_node.mean() > by_chance + 3 * by_node.std() / by_node.size**0.5)
+
+
+def _spread_residuals(ties: Ties) -> np.ndarray:
     profiles = ties.profiles
     expected = np.outer(profiles.sum(axis=1), profiles.sum(axis=0) / profiles.sum()) + 1e-20
-    residuals = (profiles - expected) / np.sqrt(expected)
-    noise_edge = (np.sqrt(len(profiles)) + np.sqrt(profiles.shape[1])) ** 2  # Marchenko-Pastur
-    return bool(np.linalg.eigvalsh(residuals.T @ residuals)[-1] > 1.1 * noise_edge)
+    return (profiles - expected) / np.sqrt(expected)
 
 
 def degrees_could_be_groups(ties: Ties) -> bool:

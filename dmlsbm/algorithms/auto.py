@@ -5,27 +5,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmlsbm.algorithms import merging
-from dmlsbm.algorithms.activity import Activity, degrees_could_be_groups, degrees_show_groups
+from dmlsbm.algorithms import merging, starts
+from dmlsbm.algorithms.activity import (
+    Activity,
+    degrees_could_be_groups,
+    degrees_hint_at_groups,
+    degrees_show_groups,
+)
 from dmlsbm.algorithms.cohesion import is_assortative, most_cohesive
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import (
     Effort,
-    eigenpairs,
     embed,
-    pivoted_labels,
     plain_labels,
-    spectral_labels,
     worth_trying,
 )
-from dmlsbm.algorithms.operators import normalised_squares, normalised_sum
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import Search
-from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 
 _CHEAP_RESTARTS = 4
-_UNEQUAL = 4  # the largest group over the smallest
 CLEAR_GAP = 1.5
 
 
@@ -35,66 +34,35 @@ class Solution:
     ritz: Ritz  # of the normalised bias-adjusted squares, as far as the solver went
 
 
-def squares_steps(ties: Ties, width: int, effort: Effort, **options: bool) -> Iterator[Ritz]:
-    return eigenpairs(
-        ties, normalised_squares(ties), width, effort, "normalised-squares", **options
-    )
-
-
-def sum_eigenpairs(ties: Ties, k: int, effort: Effort) -> Ritz:
-    """Where all layers agree, their sum shows groups in networks too sparse for the squares."""
-    steps = eigenpairs(
-        ties, normalised_sum(ties), block_width(k), effort, "normalised-sum", by_size=True
-    )
-    return converged(ties, steps, k)
-
-
-def converged(ties: Ties, steps: Iterator[Ritz], k: int) -> Ritz:
-    return next(ritz for ritz, last in worth_trying(ties, steps, k) if last)
-
-
-def start(search: Search, ritz: Ritz, k: int, effort: Effort, *, shrink: bool = True) -> Fit:
-    """The unrefined fit of k-means on the leading `k` directions."""
-    ties = search.ties
-    k = min(k, ties.active.size)
-    return describe(ties, spectral_labels(ties, embed(ritz, k, shrink=shrink), k, effort), k)
-
-
-def may_lack_small_groups(fit: Fit) -> bool:
-    sizes = fit.model.sizes
-    return sizes.max() > _UNEQUAL * sizes.min() and fit.model.could_hide_groups
-
-
-def pivoted_start(search: Search, ritz: Ritz, k: int, effort: Effort) -> Fit:
-    ties, k = search.ties, min(k, ritz.values.size)
-    return describe(ties, pivoted_labels(ties, embed(ritz, k, shrink=False), k, effort), k)
-
-
 def fit_known_k(
     search: Search, k: int, effort: Effort, guess: Fit | None = None, ritz: Ritz | None = None
 ) -> Solution:
     """The best `k` groups found. A `guess` is tried first; `ritz` saves running the solver."""
     tried: list[Fit] = []
-    ties, misfit = search.ties, False
+    ties, misfit, may_anneal = search.ties, False, True
     plain = guess is None and ritz is None and ties.cheap and degrees_could_be_groups(ties)
     warm = plain or guess is not None or degrees_show_groups(ties)
-    steps = squares_steps(ties, block_width(k), effort, may_stop_early=warm)
+    steps = starts.squares_steps(ties, block_width(k), effort, may_stop_early=warm)
     attempts = worth_trying(ties, steps, k, at_once=warm)
     for latest, last in attempts if ritz is None else [(ritz, True)]:
         if misfit and not last:  # only a converged embedding can do better
             continue
         if plain and not last:
             guess = describe(ties, plain_labels(ties, embed(latest, k), k, effort), k)
-        first, guess = guess or start(search, latest, k, effort), None
+        first, guess = guess or starts.spectral(search, latest, k, effort), None
         with progress.stage("refinement"):
             tried.append(search.refine(first))
-            best = _best(search, tried, k)
+            best = search.best(*tried)
             effort.checkpoint.save("labels", best.labels)
             if ties.cheap and not last and best.model.activity is not Activity.NONE:
                 continue  # only a plain model is sure enough to pass up a better start for
+            if may_anneal and best.model.evidence <= 0 and (last or latest.iterations > 1):
+                if degrees_hint_at_groups(ties):
+                    tried.append(search.refine(starts.annealed(search, k, effort)))
+                may_anneal, best = False, search.best(*tried)
             if not _is_settled(search, best, k) and _shows_promise(search, best, last):
                 tried += _repairs(search, best, k, latest, effort)
-                best = _best(search, tried, k)
+            best = _best(search, tried, k)
             if _is_settled(search, best, k) and not (misfit := search.misfits(best)):
                 return Solution(search.polish(best), latest)
     with progress.stage("refinement"):
@@ -103,8 +71,8 @@ def fit_known_k(
 
 def _repairs(search: Search, fit: Fit, k: int, ritz: Ritz, effort: Effort) -> Iterator[Fit]:
     pruned = search.prune(fit)
-    if may_lack_small_groups(pruned):
-        yield (pivoted := search.refine(pivoted_start(search, ritz, k, effort)))
+    if starts.may_lack_small_groups(pruned):
+        yield (pivoted := search.refine(starts.pivoted(search, ritz, k, effort)))
         if _is_settled(search, pivoted, k):
             return
     yield _cut_down(search, search.grow(pruned, max(k, pruned.k + 1)), k)
@@ -112,7 +80,8 @@ def _repairs(search: Search, fit: Fit, k: int, ritz: Ritz, effort: Effort) -> It
 
 def _is_settled(search: Search, fit: Fit, k: int) -> bool:
     """With K known, merged groups leave another split or empty, which soundness catches."""
-    return fit.k == k and search.is_clear(fit) and search.is_sound(fit)
+    clear = fit.k == k and search.is_clear(fit)
+    return clear and search.is_sound(fit) and (k == 1 or search.scores([fit])[0] > 0)
 
 
 def _shows_promise(search: Search, fit: Fit, last: bool) -> bool:
@@ -132,22 +101,22 @@ def _cut_down(search: Search, fit: Fit, k: int) -> Fit:
 def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Effort) -> Fit:
     """Other starts, soft sweeps, and more groups than are wanted merged back down."""
     search.soft = search.soft or _best(search, tried, k).faint
-    spectral = search.refine(start(search, ritz, k, effort, shrink=False))
+    spectral = search.refine(starts.spectral(search, ritz, k, effort, shrink=False))
     tried.append(spectral)
     if not _is_settled(search, _best(search, tried, k), k):
-        summed = sum_eigenpairs(search.ties, k, effort)
-        tried.append(search.refine(start(search, summed, k, effort)))
-        if may_lack_small_groups(tried[-1]):
-            tried.append(search.refine(pivoted_start(search, summed, k, effort)))
+        summed = starts.sum_eigenpairs(search.ties, k, effort)
+        tried.append(search.refine(starts.spectral(search, summed, k, effort)))
+        if starts.may_lack_small_groups(tried[-1]):
+            tried.append(search.refine(starts.pivoted(search, summed, k, effort)))
     best = _best(search, tried, k)
     if best.k == k and not search.ties.cheap and not search.has_structure(best):
         return best  # twice the groups would find no more, at several times the cost
 
     many, turns = min(2 * k + 2, search.max_k), _CHEAP_RESTARTS if search.ties.cheap else 1
     efforts = (replace(effort, seed=effort.seed + turn) for turn in range(turns))
-    surpluses = (search.refine(start(search, ritz, many, each)) for each in efforts)
+    surpluses = (search.refine(starts.spectral(search, ritz, many, each)) for each in efforts)
     surplus = next(surpluses)
-    free = search.grow(search.best(*map(search.prune, [best, surplus])), 2 * k)
+    free = search.grow(search.best(*map(search.prune, [search.best(*tried), surplus])), 2 * k)
     tried.append(_cut_down(search, free, k))
     best = _best(search, tried, k)
     open_question = best.k == k and not (free.k == k and best.crisp) and not _has_gap(ritz, k)

@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 from scipy.special import xlogy
 
-from dmlsbm.algorithms import auto, sweeps
-from dmlsbm.algorithms.activity import Activity
+from dmlsbm.algorithms import auto, starts, sweeps
+from dmlsbm.algorithms.activity import Activity, degrees_hint_at_groups
 from dmlsbm.algorithms.cohesion import PlantedPartition, is_assortative, modularity_by_k
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, eigenpairs, signals, worth_trying
@@ -22,6 +22,8 @@ from dmlsbm.kernels.lanes import WIDTH
 
 _SURPLUS = 2  # groups to spare before a count is believed
 _LOOKS = 12  # iterations of the solver, for groups inside groups
+_ANNEALED = 8, 32  # groups
+_SHOWS_CLEAR_GAPS = 7  # iterations, after which a value that far above the noise has come out
 _PATIENCE = 2  # values of K past the best
 _CLEAR_RATIO = 1.25  # of the largest eigenvalue gap to the next
 
@@ -62,14 +64,17 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
     Where no block model fits, evidence keeps rising with K; the eigenvalue gap then decides.
     """
     ties, best, width, misfit = search.ties, None, WIDTH, False
+    may_anneal = True
     while True:
-        steps = auto.squares_steps(ties, width, effort)
+        steps = starts.squares_steps(ties, width, effort)
         for ritz, last in worth_trying(ties, steps, width // 2):
             if misfit and not last:  # the gaps will decide, and they need converged values
                 continue
             earlier_k = best.k if best else 0
             with progress.stage("choosing K"):
                 best = _overshoot_and_prune(search, ritz, best, effort)
+                if may_anneal and (best.k == 1 or best.faint):
+                    may_anneal, best = False, _anneal(search, best, effort)
                 if last and (ties.cheap or best.k == 1 or best.faint):
                     best = _step_up(search, ritz, best, effort)
                 best = search.grow(best, width)
@@ -107,8 +112,12 @@ def eigengap(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
 def gap_selection(ties: Ties, max_k: int, effort: Effort) -> tuple[Selection, Ritz]:
     width = 2 * WIDTH
     while True:
-        ritz = auto.converged(ties, auto.squares_steps(ties, width, effort), width // 2)
-        selection = _largest_gap(ritz, min(width - 1, max_k, max(2, ties.active.size // 4)), max_k)
+        most = min(width - 1, max_k, max(2, ties.active.size // 4))
+        for ritz, _ in worth_trying(ties, starts.squares_steps(ties, width, effort), width // 2):
+            selection = _largest_gap(ritz, most, max_k)
+            wide = selection.scores.get(selection.k, 0) > auto.CLEAR_GAP
+            if wide and ritz.iterations >= _SHOWS_CLEAR_GAPS:
+                break
         seen_all = width > max_k or ritz.values.size < width
         if seen_all or selection.stands_out:
             return selection, ritz
@@ -126,9 +135,9 @@ def cross_validation(search: Search, effort: Effort) -> tuple[Selection, auto.So
             ties.job.view(training.ties.reweighting)
             if block_width(k) > width:
                 width = block_width(2 * k)
-                steps = auto.squares_steps(training.ties, width, unsaved)
-                ritz = auto.converged(ties, steps, width // 2)
-            fit = training.restart(training.refine(auto.start(training, ritz, k, unsaved)))
+                steps = starts.squares_steps(training.ties, width, unsaved)
+                ritz = starts.converged(ties, steps, width // 2)
+            fit = training.restart(training.refine(starts.spectral(training, ritz, k, unsaved)))
             ties.job.view(ties.reweighting.or_none)
             fits[k] = fit, np.maximum(sweeps.tally(ties, fit.labels, fit.k) - fit.model.counts, 0)
 
@@ -156,10 +165,10 @@ def _overshoot_and_prune(search: Search, ritz: Ritz, best: Fit | None, effort: E
     most = min(ritz.values.size, search.max_k)
     k = min(max(signals(ritz), best.k if best else 0) + _SURPLUS, most)
     while True:
-        first = auto.start(search, ritz, k, effort)
+        first = starts.spectral(search, ritz, k, effort)
         pruned = search.prune(search.refine(first, briefly=True), settled=False)
-        if auto.may_lack_small_groups(pruned):
-            pivoted = search.refine(auto.pivoted_start(search, ritz, k, effort), briefly=True)
+        if starts.may_lack_small_groups(pruned):
+            pivoted = search.refine(starts.pivoted(search, ritz, k, effort), briefly=True)
             pruned = search.best(pruned, search.prune(pivoted, settled=False))
         best = search.best(best, pruned)
         if pruned.k + _SURPLUS <= k or k == most:
@@ -179,20 +188,32 @@ def _look_inside(search: Search, fit: Fit, width: int, effort: Effort) -> Fit:
         return fit if finer is fit or _is_no_block_model(search, finer, ritz) else finer
 
 
+def _anneal(search: Search, best: Fit, effort: Effort) -> Fit:
+    """Annealing needs only about the right number of groups."""
+    if not degrees_hint_at_groups(search.ties):
+        return best
+    for k in sorted({min(count, search.max_k) for count in _ANNEALED}):
+        annealed = search.refine(starts.annealed(search, k, effort))
+        best = search.best(best, search.prune(annealed))
+        if best.k > 1 and not best.faint:
+            break
+    return best
+
+
 def _step_up(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
     """Faint groups drown among too many, so also try just a few, softly, and from the sum."""
     search.soft = True
     best = _climb(search, ritz, search.prune(search.refine(best)), effort)
     if best.k > 1 and best.crisp:
         return best
-    summed = auto.sum_eigenpairs(search.ties, min(best.k + _SURPLUS, ritz.values.size), effort)
+    summed = starts.sum_eigenpairs(search.ties, min(best.k + _SURPLUS, ritz.values.size), effort)
     return _climb(search, summed, best, effort)
 
 
 def _climb(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
     k = max(best.k, 2)
     while k <= min(best.k + _PATIENCE, search.max_k, ritz.values.size):
-        refined = search.refine(auto.start(search, ritz, k, effort))
+        refined = search.refine(starts.spectral(search, ritz, k, effort))
         best, k = search.best(best, search.prune(refined)), k + 1
     return best
 

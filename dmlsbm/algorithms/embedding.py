@@ -8,11 +8,12 @@ import scipy.linalg
 
 from dmlsbm.algorithms import eigensolver, kmeans
 from dmlsbm.algorithms.eigensolver import Ritz
-from dmlsbm.algorithms.operators import LayerOperator, warm_start
+from dmlsbm.algorithms.operators import LayerOperator, normalised_squares, warm_start
 from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 from dmlsbm.execution.checkpoint import Checkpoint
 from dmlsbm.execution.tall import Tall, combine
+from dmlsbm.kernels.lanes import WIDTH
 
 _CLOSE_ENOUGH = 0.03  # relative residual: refinement does the rest
 _COLD_ITERATIONS, _MOST_ITERATIONS = 3, 20
@@ -116,6 +117,13 @@ def spectral_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.n
             kmeans.unit_rows(points), weights, k, effort.n_init, effort.seed
         )
         return ties.of_all_nodes(kmeans.assign(directions(embedding), centres, rounds=1))
+
+
+def degree_labels(ties: Ties, k: int, effort: Effort) -> np.ndarray:
+    """k-means on the nodes' degrees in each layer, which products with the squares would blur."""
+    block = warm_start(ties, normalised_squares(ties), WIDTH, effort.seed)
+    rows = combine([block], np.sqrt(block.rows.count / WIDTH) * np.eye(WIDTH))
+    return spectral_labels(ties, rows, k, effort)
 
 
 def pivoted_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.ndarray:

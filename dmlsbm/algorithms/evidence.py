@@ -111,4 +111,5 @@ class InsideRates(Rates):
         return self._own(self._diagonal, self._ends)
 
     def _own(self, inside: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        return self._once(*inside, mean=np.where(inside[1] > 0, ends / (inside[1] + _TINY), 1))
+        seen, due = inside
+        return self._once(seen, due, mean=np.where(due > 0, ends / (due + _TINY), 1))

@@ -17,6 +17,7 @@ from dmlsbm.execution.tall import Tall
 
 _SETTLED = 2e-4  # share of nodes that moved
 _NEARLY_SETTLED = 0.02  # from here on, nodes that were sure are not asked again
+_GROWING = 1.1  # a group's size over that before the sweep
 _CRISP, _FAINT = 0.01, 0.15  # shares of labels expected to be wrong
 _STEP = 0.8  # of a soft update: all nodes move at once, and full steps can swing for ever
 
@@ -90,10 +91,25 @@ def refine_hard(ties: Ties, fit: Fit, max_sweeps: int) -> Fit:
         if same_model and (moved <= _SETTLED or stalled):
             break
         wanted, before = ties.is_active, moved
-        if same_model and moved < _NEARLY_SETTLED:
+        # A group that is still growing can yet win nodes that were sure of another.
+        if (
+            same_model
+            and moved < _NEARLY_SETTLED
+            and (fit.model.sizes < _GROWING * model.sizes).all()
+        ):
             wanted = changed
             wanted[doubts.nodes] = True
     return fit
+
+
+def dissolve(ties: Ties, fit: Fit, group: int) -> Fit:
+    """`fit`, whose counts are whole, with each member of `group` in its next best group."""
+    tables, offsets = fit.model.tables()
+    offsets[group] = -np.inf
+    labels, _ = sweeps.most_likely(
+        ties.job, ties.gains, fit.labels, tables, offsets, fit.labels == group
+    )
+    return describe(ties, labels, fit.k, sweeps.retally(ties, fit.model.counts, fit.labels, labels))
 
 
 def refine_softly(ties: Ties, fit: Fit, max_sweeps: int) -> Fit:

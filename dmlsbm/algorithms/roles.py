@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dmlsbm.algorithms import auto, kmeans
+from dmlsbm.algorithms import kmeans, starts
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, embed, spectral_labels
 from dmlsbm.algorithms.refine import describe
@@ -48,18 +48,19 @@ def fit_roles(search: Search, k: int, effort: Effort) -> tuple[np.ndarray, Ritz]
     """
     ties, parts = search.ties, sides(search.ties)
     ritzes = [
-        auto.converged(side, auto.squares_steps(side, block_width(k), effort), k) for side in parts
+        starts.converged(side, starts.squares_steps(side, block_width(k), effort), k)
+        for side in parts
     ]
     spectral = [
         spectral_labels(side, embed(ritz, k), k, effort)
         for side, ritz in zip(parts, ritzes, strict=True)
     ]
-    starts = [
+    firsts = [
         describe(ties, interleave(*pair), k)
         for pair in (spectral, [_by_degree(side, k) for side in parts])
     ]
     with progress.stage("refinement"):
-        fits = [*map(search.refine, starts), *starts]
+        fits = [*map(search.refine, firsts), *firsts]
     whole = [
         fit for fit in fits if all(np.unique(fit.labels[side.active]).size == k for side in parts)
     ]

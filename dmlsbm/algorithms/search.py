@@ -10,12 +10,13 @@ import numpy as np
 from dmlsbm.algorithms import splitting
 from dmlsbm.algorithms.activity import Activity, degree_evidence
 from dmlsbm.algorithms.merging import absorb_hubs, merge_fit, merge_path
-from dmlsbm.algorithms.refine import Fit, describe, refine_hard, refine_softly
+from dmlsbm.algorithms.refine import Fit, describe, dissolve, refine_hard, refine_softly
 from dmlsbm.algorithms.sweeps import Doubts
 from dmlsbm.algorithms.ties import Ties
 
 DECISIVE = 3.0  # a log Bayes factor: twenty to one
 _MISFIT = 1.2  # variance over mean of nodes' ties to groups
+_STRAYS = 0.1  # of the median group
 _POLISHING_SWEEPS = 3
 _ROUNDS, _RUNNERS_UP = 12, 3
 _HARD_SWEEPS, _SOFT_SWEEPS, _COSTLY_SOFT_SWEEPS = 15, 40, 12
@@ -102,7 +103,8 @@ class Search:
     def is_sound(self, fit: Fit) -> bool:
         """Whether every group earns its place."""
         if fit not in self._sound:
-            self._sound[fit] = self.best(*self.merges(fit, steps=1)).k == fit.k
+            merged = self.best(*self.merges(fit, steps=1))
+            self._sound[fit] = merged.k == fit.k and self._without_strays(fit) is fit
         return self._sound[fit]
 
     def has_structure(self, fit: Fit) -> bool:
@@ -129,6 +131,7 @@ class Search:
         while True:
             fits = self.merges(fit)
             merged = self.best(*fits)
+            merged = self._without_strays(fit) if merged.k == fit.k else merged
             for finer in fits[merged.k : merged.k + _RUNNERS_UP]:
                 bare = replace(finer, labels=finer.labels[:0], doubts=Doubts.none(finer.k))
                 self._runners_up[finer.k] = self.best(self._runners_up.get(finer.k), bare)
@@ -160,6 +163,15 @@ class Search:
         """Whether nodes of one group still differ in whom they tie to, as in most real networks."""
         corrected = fit.model.activity is not Activity.NONE
         return corrected and splitting.misfit(self.ties, fit, self.rng) > _MISFIT
+
+    def _without_strays(self, fit: Fit) -> Fit:
+        """A few strays from many groups can pass for one, since no single merge would suit them."""
+        sizes = fit.model.sizes
+        if sizes.min() > _STRAYS * np.median(sizes):
+            return fit
+        hard = self.restart(fit)
+        dissolved = dissolve(self.ties, hard, int(hard.model.sizes.argmin()))
+        return dissolved if self.best(dissolved, hard) is dissolved else fit
 
     @cached_property
     def _degree_evidence(self) -> float | None:

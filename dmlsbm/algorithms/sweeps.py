@@ -90,6 +90,16 @@ def most_likely(
     return best, Doubts(nodes, probabilities)
 
 
+def draw(
+    ties: Ties, labels: np.ndarray, tables: np.ndarray, offsets: np.ndarray, stream: int
+) -> np.ndarray:
+    """Like `most_likely`, but each node draws its group by its probabilities."""
+    job, k = ties.job, offsets.size
+    lanes = lane_table(tables), lane_table(np.tile(offsets, (k, 1)))
+    args = job.executor.put(compact(labels, k)), k, stream, ties.gains, *lanes
+    return np.concatenate(job.map("sweep", _draw, *args))
+
+
 def best_moves(
     ties: Ties, labels: np.ndarray, tables: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -141,6 +151,13 @@ def _choose(
     best = labels[block.start : block.stop].copy()
     unsure = sweeps.choose(scores, wanted, k, SURE, best)
     return best, block.start + unsure, scores[unsure, :k]
+
+
+def _draw(block: Block, labels: np.ndarray, k: int, stream: int, *tables: object) -> np.ndarray:
+    scores = sweeps.score_nodes(block, _everyone(block), labels, *tables)
+    drawn = np.empty(len(scores), labels.dtype)
+    sweeps.draw_groups(scores, k, stream, block.start, drawn)
+    return drawn
 
 
 def _best_moves(block: Block, labels: np.ndarray, *args: object) -> tuple[np.ndarray, np.ndarray]:

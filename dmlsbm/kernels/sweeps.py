@@ -6,6 +6,7 @@
 import numpy as np
 
 from dmlsbm.kernels.compiler import kernel
+from dmlsbm.kernels.hashing import uniform
 from dmlsbm.kernels.lanes import WIDTH, load, splat, store
 from dmlsbm.kernels.layout import Block
 
@@ -130,6 +131,24 @@ def choose(
         best[row], unsure[count] = winner, row
         count += total > 1 + sure
     return unsure[:count]
+
+
+@kernel
+def draw_groups(scores: np.ndarray, k: int, stream: int, start: int, drawn: np.ndarray) -> None:
+    """Draw a group for each row, from node `start` on, by its `k` log-scores."""
+    for row in range(drawn.size):
+        top = scores[row, 0]
+        for group in range(1, k):
+            top = max(top, scores[row, group])
+        total = np.float32(0)
+        for group in range(k):
+            gap = scores[row, group] - top
+            total += np.exp(gap) if gap > _NEGLIGIBLE else np.float32(0)
+            scores[row, group] = total
+        luck, passed = total * uniform(stream, start + row), 0
+        for group in range(k - 1):
+            passed += scores[row, group] < luck
+        drawn[row] = passed
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmlsbm.algorithms import auto
+from dmlsbm.algorithms import starts
 from dmlsbm.algorithms.activity import degrees_show_groups
 from dmlsbm.algorithms.dynamic.passes import Timeline
 from dmlsbm.algorithms.eigensolver import block_width
@@ -61,11 +61,11 @@ def _cluster(ties: Ties, k: int, effort: Effort) -> np.ndarray:
     """Rough groups. Nodes that moved within the window fit none, so a full fit would labour."""
     search = Search(ties, effort.seed, k)
     k = min(k, ties.active.size)
-    steps = auto.squares_steps(ties, block_width(k), effort)
+    steps = starts.squares_steps(ties, block_width(k), effort)
     for ritz, _ in worth_trying(
         ties, steps, k, at_once=not ties.cheap and degrees_show_groups(ties)
     ):
-        fit = search.refine(auto.start(search, ritz, k, effort), briefly=True)
+        fit = search.refine(starts.spectral(search, ritz, k, effort), briefly=True)
         if fit.k == k and fit.crisp and search.is_sound(fit):
             break
     return fit.labels
