@@ -78,7 +78,7 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
                 if last and (ties.cheap or best.k == 1 or best.faint):
                     best = _step_up(search, ritz, best, effort)
                 best = search.grow(best, width)
-                misfit = best.k > 2 and (_is_no_block_model(search, best, ritz))
+                misfit = best.k > 2 and _is_no_block_model(search, best, ritz)
             confirmed = best.crisp or (best.k == earlier_k and not best.faint)
             if best.k > 1 and confirmed and not misfit:
                 break
