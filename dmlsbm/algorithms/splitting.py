@@ -53,15 +53,25 @@ def sample_members(ties: Ties, fit: Fit, rng: np.random.Generator) -> Iterator[M
 
 
 def misfit(ties: Ties, fit: Fit, rng: np.random.Generator) -> float:
-    """The variance over the mean of nodes' ties to each group: 1 if the block model is true."""
-    statistic = freedom = 0.0
+    """The variance over the mean of nodes' ties to each group: 1 if the block model is true.
+
+    Rescaled weights and dense groups vary less than Poisson counts, which would mask a misfit.
+    Single layers show by how much, while a node's own leanings add up over the layers.
+    """
+    summed, single = np.zeros(2), np.zeros(2)
     for members in sample_members(ties, fit, rng):
-        counts = members.counts.sum(axis=2)
-        statistic += pearson(
-            counts, members.expected(Activity.NODE_AND_LAYER, ties.kinds).sum(axis=2)
-        )
-        freedom += (len(counts) - 1) * (np.count_nonzero(counts.sum(axis=0)) - 1)
-    return statistic / freedom if freedom else 1.0
+        counts, expected = members.counts, members.expected(Activity.NODE_AND_LAYER, ties.kinds)
+        summed += _dispersion(counts.sum(axis=2), expected.sum(axis=2))
+        single += _dispersion(counts, expected)
+    if not summed[1] or not single.all():
+        return 1.0
+    return summed[0] / summed[1] / min(single[0] / single[1], 1)
+
+
+def _dispersion(counts: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
+    """Pearson's statistic of nodes x groups (x bins), and its degrees of freedom."""
+    nodes, groups = (np.count_nonzero(counts.any(axis=axis), axis=0) for axis in (1, 0))
+    return pearson(counts, expected), np.sum(np.maximum(nodes - 1, 0) * np.maximum(groups - 1, 0))
 
 
 def propose_splits(
