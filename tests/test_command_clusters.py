@@ -13,16 +13,7 @@ import dask.config
 import fsspec
 import psutil
 import pytest
-from commands import (
-    PATIENCE,
-    PROGRAM,
-    background,
-    edge_table,
-    error_of,
-    planted,
-    read_table,
-    run,
-)
+from commands import PATIENCE, PROGRAM, background, edge_table, error_of, planted, read_table, run
 from distributed import Client, LocalCluster, Security
 from s3 import KEY, SECRET, bucket, s3_server  # noqa: F401
 

@@ -6,16 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stores import (
-    assert_same_blocks,
-    day,
-    files,
-    network,
-    opened,
-    random_layer,
-    ties,
-    with_recipes,
-)
+from stores import assert_same_blocks, day, files, network, opened, random_layer, ties, with_recipes
 
 import dmlsbm
 from dmlsbm.blocks import contents

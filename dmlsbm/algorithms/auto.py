@@ -14,12 +14,7 @@ from dmlsbm.algorithms.activity import (
 )
 from dmlsbm.algorithms.cohesion import is_assortative, most_cohesive
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
-from dmlsbm.algorithms.embedding import (
-    Effort,
-    embed,
-    plain_labels,
-    worth_trying,
-)
+from dmlsbm.algorithms.embedding import Effort, squares_steps, sum_eigenpairs, worth_trying
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import Search
 from dmlsbm.execution import progress
@@ -42,14 +37,14 @@ def fit_known_k(
     ties, misfit, may_anneal = search.ties, False, True
     plain = guess is None and ritz is None and ties.cheap and degrees_could_be_groups(ties)
     warm = plain or guess is not None or degrees_show_groups(ties)
-    steps = starts.squares_steps(ties, block_width(k), effort, may_stop_early=warm)
-    attempts = worth_trying(ties, steps, k, at_once=warm)
+    steps = squares_steps(ties, block_width(k), effort, may_stop_early=warm)
+    attempts = worth_trying(ties, steps, k, at_once=warm, k_known=True)
     for latest, last in attempts if ritz is None else [(ritz, True)]:
         if misfit and not last:  # only a converged embedding can do better
             continue
         if plain and not last:
-            guess = describe(ties, plain_labels(ties, embed(latest, k), k, effort), k)
-        first, guess = guess or starts.spectral(search, latest, k, effort), None
+            guess = starts.plain(ties, latest, k, effort)
+        first, guess = guess or starts.spectral(ties, latest, k, effort), None
         with progress.stage("refinement"):
             tried.append(search.refine(first))
             best = search.best(*tried)
@@ -58,7 +53,7 @@ def fit_known_k(
                 continue  # only a plain model is sure enough to pass up a better start for
             if may_anneal and best.model.evidence <= 0 and (last or latest.iterations > 1):
                 if degrees_hint_at_groups(ties):
-                    tried.append(search.refine(starts.annealed(search, k, effort)))
+                    tried.append(search.refine(starts.annealed(ties, k, effort)))
                 may_anneal, best = False, search.best(*tried)
             if not _is_settled(search, best, k) and _shows_promise(search, best, last):
                 tried += _repairs(search, best, k, latest, effort)
@@ -72,7 +67,7 @@ def fit_known_k(
 def _repairs(search: Search, fit: Fit, k: int, ritz: Ritz, effort: Effort) -> Iterator[Fit]:
     pruned = search.prune(fit)
     if starts.may_lack_small_groups(pruned):
-        yield (pivoted := search.refine(starts.pivoted(search, ritz, k, effort)))
+        yield (pivoted := search.refine(starts.pivoted(search.ties, ritz, k, effort)))
         if _is_settled(search, pivoted, k):
             return
     yield _cut_down(search, search.grow(pruned, max(k, pruned.k + 1)), k)
@@ -100,21 +95,22 @@ def _cut_down(search: Search, fit: Fit, k: int) -> Fit:
 
 def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Effort) -> Fit:
     """Other starts, soft sweeps, and more groups than are wanted merged back down."""
+    ties = search.ties
     search.soft = search.soft or _best(search, tried, k).faint
-    spectral = search.refine(starts.spectral(search, ritz, k, effort, shrink=False))
+    spectral = search.refine(starts.spectral(ties, ritz, k, effort, shrink=False))
     tried.append(spectral)
     if not _is_settled(search, _best(search, tried, k), k):
-        summed = starts.sum_eigenpairs(search.ties, k, effort)
-        tried.append(search.refine(starts.spectral(search, summed, k, effort)))
+        summed = sum_eigenpairs(ties, k, effort)
+        tried.append(search.refine(starts.spectral(ties, summed, k, effort)))
         if starts.may_lack_small_groups(tried[-1]):
-            tried.append(search.refine(starts.pivoted(search, summed, k, effort)))
+            tried.append(search.refine(starts.pivoted(ties, summed, k, effort)))
     best = _best(search, tried, k)
-    if best.k == k and not search.ties.cheap and not search.has_structure(best):
+    if best.k == k and not ties.cheap and not search.has_structure(best):
         return best  # twice the groups would find no more, at several times the cost
 
-    many, turns = min(2 * k + 2, search.max_k), _CHEAP_RESTARTS if search.ties.cheap else 1
+    many, turns = min(2 * k + 2, search.max_k), _CHEAP_RESTARTS if ties.cheap else 1
     efforts = (replace(effort, seed=effort.seed + turn) for turn in range(turns))
-    surpluses = (search.refine(starts.spectral(search, ritz, many, each)) for each in efforts)
+    surpluses = (search.refine(starts.spectral(ties, ritz, many, each)) for each in efforts)
     surplus = next(surpluses)
     free = search.grow(search.best(*map(search.prune, [search.best(*tried), surplus])), 2 * k)
     tried.append(_cut_down(search, free, k))

@@ -11,7 +11,15 @@ from dmlsbm.algorithms import auto, starts, sweeps
 from dmlsbm.algorithms.activity import Activity, degrees_hint_at_groups
 from dmlsbm.algorithms.cohesion import PlantedPartition, is_assortative, modularity_by_k
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
-from dmlsbm.algorithms.embedding import Effort, eigenpairs, signals, worth_trying
+from dmlsbm.algorithms.embedding import (
+    Effort,
+    converged,
+    eigenpairs,
+    signals,
+    squares_steps,
+    sum_eigenpairs,
+    worth_trying,
+)
 from dmlsbm.algorithms.operators import normalised_sum
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import DECISIVE, Search
@@ -66,7 +74,7 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
     ties, best, width, misfit = search.ties, None, WIDTH, False
     may_anneal = True
     while True:
-        steps = starts.squares_steps(ties, width, effort)
+        steps = squares_steps(ties, width, effort)
         for ritz, last in worth_trying(ties, steps, width // 2):
             if misfit and not last:  # the gaps will decide, and they need converged values
                 continue
@@ -113,7 +121,7 @@ def gap_selection(ties: Ties, max_k: int, effort: Effort) -> tuple[Selection, Ri
     width = 2 * WIDTH
     while True:
         most = min(width - 1, max_k, max(2, ties.active.size // 4))
-        for ritz, _ in worth_trying(ties, starts.squares_steps(ties, width, effort), width // 2):
+        for ritz, _ in worth_trying(ties, squares_steps(ties, width, effort), width // 2):
             selection = _largest_gap(ritz, most, max_k)
             wide = selection.scores.get(selection.k, 0) > auto.CLEAR_GAP
             if wide and ritz.iterations >= _SHOWS_CLEAR_GAPS:
@@ -135,9 +143,11 @@ def cross_validation(search: Search, effort: Effort) -> tuple[Selection, auto.So
             ties.job.view(training.ties.reweighting)
             if block_width(k) > width:
                 width = block_width(2 * k)
-                steps = starts.squares_steps(training.ties, width, unsaved)
-                ritz = starts.converged(ties, steps, width // 2)
-            fit = training.restart(training.refine(starts.spectral(training, ritz, k, unsaved)))
+                steps = squares_steps(training.ties, width, unsaved)
+                ritz = converged(ties, steps, width // 2)
+            fit = training.restart(
+                training.refine(starts.spectral(training.ties, ritz, k, unsaved))
+            )
             ties.job.view(ties.reweighting.or_none)
             fits[k] = fit, np.maximum(sweeps.tally(ties, fit.labels, fit.k) - fit.model.counts, 0)
 
@@ -165,10 +175,10 @@ def _overshoot_and_prune(search: Search, ritz: Ritz, best: Fit | None, effort: E
     most = min(ritz.values.size, search.max_k)
     k = min(max(signals(ritz), best.k if best else 0) + _SURPLUS, most)
     while True:
-        first = starts.spectral(search, ritz, k, effort)
+        first = starts.spectral(search.ties, ritz, k, effort)
         pruned = search.prune(search.refine(first, briefly=True), settled=False)
         if starts.may_lack_small_groups(pruned):
-            pivoted = search.refine(starts.pivoted(search, ritz, k, effort), briefly=True)
+            pivoted = search.refine(starts.pivoted(search.ties, ritz, k, effort), briefly=True)
             pruned = search.best(pruned, search.prune(pivoted, settled=False))
         best = search.best(best, pruned)
         if pruned.k + _SURPLUS <= k or k == most:
@@ -193,7 +203,7 @@ def _anneal(search: Search, best: Fit, effort: Effort) -> Fit:
     if not degrees_hint_at_groups(search.ties):
         return best
     for k in sorted({min(count, search.max_k) for count in _ANNEALED}):
-        annealed = search.refine(starts.annealed(search, k, effort))
+        annealed = search.refine(starts.annealed(search.ties, k, effort))
         best = search.best(best, search.prune(annealed))
         if best.k > 1 and not best.faint:
             break
@@ -206,14 +216,14 @@ def _step_up(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
     best = _climb(search, ritz, search.prune(search.refine(best)), effort)
     if best.k > 1 and best.crisp:
         return best
-    summed = starts.sum_eigenpairs(search.ties, min(best.k + _SURPLUS, ritz.values.size), effort)
+    summed = sum_eigenpairs(search.ties, min(best.k + _SURPLUS, ritz.values.size), effort)
     return _climb(search, summed, best, effort)
 
 
 def _climb(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
     k = max(best.k, 2)
     while k <= min(best.k + _PATIENCE, search.max_k, ritz.values.size):
-        refined = search.refine(starts.spectral(search, ritz, k, effort))
+        refined = search.refine(starts.spectral(search.ties, ritz, k, effort))
         best, k = search.best(best, search.prune(refined)), k + 1
     return best
 

@@ -1,23 +1,27 @@
-"""Spectral starts for refinement, computed no further than they are needed."""
+"""A fit's eigenpairs and embedding, computed no further than they are needed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from dmlsbm.algorithms import eigensolver, kmeans
-from dmlsbm.algorithms.eigensolver import Ritz
-from dmlsbm.algorithms.operators import LayerOperator, normalised_squares, warm_start
+from dmlsbm.algorithms.eigensolver import Ritz, block_width
+from dmlsbm.algorithms.operators import (
+    LayerOperator,
+    normalised_squares,
+    normalised_sum,
+    warm_start,
+)
 from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution import progress
 from dmlsbm.execution.checkpoint import Checkpoint
-from dmlsbm.execution.tall import Tall, combine
-from dmlsbm.kernels.lanes import WIDTH
+from dmlsbm.execution.tall import Tall
 
 _CLOSE_ENOUGH = 0.03  # relative residual: refinement does the rest
 _COLD_ITERATIONS, _MOST_ITERATIONS = 3, 20
 _CLEAR = 1.3  # times the noise
+_RISEN, _RISING = 1.15, 1.05  # likewise
 _LEAST_TRUST = 0.1
 
 
@@ -65,21 +69,30 @@ def eigenpairs(
 
 
 def worth_trying(
-    ties: Ties, steps: Iterator[Ritz], k: int, *, at_once: bool = False
+    ties: Ties, steps: Iterator[Ritz], k: int, *, at_once: bool = False, k_known: bool = False
 ) -> Iterator[tuple[Ritz, bool]]:
     """The iterations at which to try refining, each with whether it is the last.
 
     Sweeps are much cheaper than a large network's passes, so labels are tried as soon as there
-    may be signal, and again each time the passes have doubled.
+    may be signal, again each time the passes have doubled, and when all of a known `k` come out.
     """
     due = 1 if at_once else _MOST_ITERATIONS if ties.cheap else _COLD_ITERATIONS
+    awaited = k_known and not ties.cheap
     for ritz in steps:
         if ritz.iterations >= _MOST_ITERATIONS or ritz.converged(k, _CLOSE_ENOUGH):
             yield ritz, True
             return
-        if ritz.iterations >= due:
+        emerged = awaited and _have_emerged(ritz, k)
+        if emerged or ritz.iterations >= due:
             yield ritz, False
             due = _MOST_ITERATIONS if ties.cheap else 2 * ritz.iterations + 1
+            awaited = awaited and not emerged
+
+
+def _have_emerged(ritz: Ritz, k: int) -> bool:
+    """Whether `k` directions stand above the next. The first would do so without any groups."""
+    heights = ritz.image_norms[1:k] / ritz.image_norms[k]
+    return ritz.iterations > 1 and k > 1 and heights[0] > _RISEN and heights[-1] > _RISING
 
 
 def signals(ritz: Ritz) -> int:
@@ -105,48 +118,23 @@ def embed(ritz: Ritz, k: int, *, shrink: bool = True) -> Tall:
     return ritz.images(np.sqrt(trust / trust.sum() * count))
 
 
-def spectral_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.ndarray:
-    """k-means on the directions of the rows, since their lengths mostly tell degree.
-
-    The sample is left unweighted: it favours small groups, which then get a centre.
-    """
-    with progress.stage("k-means"):
-        points, _ = kmeans.sample_rows(embedding, k, effort.seed)
-        weights = np.ones(len(points), np.float32)
-        centres = kmeans.best_centres(
-            kmeans.unit_rows(points), weights, k, effort.n_init, effort.seed
-        )
-        return ties.of_all_nodes(kmeans.assign(directions(embedding), centres, rounds=1))
-
-
-def degree_labels(ties: Ties, k: int, effort: Effort) -> np.ndarray:
-    """k-means on the nodes' degrees in each layer, which products with the squares would blur."""
-    block = warm_start(ties, normalised_squares(ties), WIDTH, effort.seed)
-    rows = combine([block], np.sqrt(block.rows.count / WIDTH) * np.eye(WIDTH))
-    return spectral_labels(ties, rows, k, effort)
-
-
-def pivoted_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.ndarray:
-    """Damle, Minden and Ying's labels: each node joins the nearest of the most orthogonal rows.
-
-    Where each group has a direction of its own, this finds small groups that k-means would pass
-    over to cut up a large one.
-    """
-    points, _ = kmeans.sample_rows(embedding, k, effort.seed)
-    pivots = scipy.linalg.qr(points.T, mode="r", pivoting=True)[1][:k]
-    axes = scipy.linalg.polar(points[pivots])[0]
-    return ties.of_all_nodes(kmeans.nearest_of_all(embedding, axes))
-
-
-def plain_labels(ties: Ties, embedding: Tall, k: int, effort: Effort) -> np.ndarray:
-    """k-means that heeds degree: the first direction, which tells it, counts like the others."""
-    with progress.stage("k-means"):
-        points, _ = kmeans.sample_rows(embedding, k, effort.seed)
-        spreads = points.std(axis=0) + 1e-30
-        stretch = np.diag([spreads.max() / spreads[0], *np.ones(embedding.width - 1)])
-        stretched = combine([embedding], stretch)
-        return ties.of_all_nodes(kmeans.cluster(stretched, k, effort.n_init, effort.seed))
-
-
 def directions(embedding: Tall) -> Tall:
     return embedding.rows.make("unit-rows", embedding.width, kmeans.unit_rows, embedding)
+
+
+def squares_steps(ties: Ties, width: int, effort: Effort, **options: bool) -> Iterator[Ritz]:
+    return eigenpairs(
+        ties, normalised_squares(ties), width, effort, "normalised-squares", **options
+    )
+
+
+def sum_eigenpairs(ties: Ties, k: int, effort: Effort) -> Ritz:
+    """Where all layers agree, their sum shows groups in networks too sparse for the squares."""
+    steps = eigenpairs(
+        ties, normalised_sum(ties), block_width(k), effort, "normalised-sum", by_size=True
+    )
+    return converged(ties, steps, k)
+
+
+def converged(ties: Ties, steps: Iterator[Ritz], k: int) -> Ritz:
+    return next(ritz for ritz, last in worth_trying(ties, steps, k) if last)

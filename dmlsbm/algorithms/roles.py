@@ -7,7 +7,7 @@ import numpy as np
 
 from dmlsbm.algorithms import kmeans, starts
 from dmlsbm.algorithms.eigensolver import Ritz, block_width
-from dmlsbm.algorithms.embedding import Effort, embed, spectral_labels
+from dmlsbm.algorithms.embedding import Effort, converged, embed, squares_steps
 from dmlsbm.algorithms.refine import describe
 from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties
@@ -47,12 +47,9 @@ def fit_roles(search: Search, k: int, effort: Effort) -> tuple[np.ndarray, Ritz]
     by degree, which is all that may set a side's groups apart.
     """
     ties, parts = search.ties, sides(search.ties)
-    ritzes = [
-        starts.converged(side, starts.squares_steps(side, block_width(k), effort), k)
-        for side in parts
-    ]
+    ritzes = [converged(side, squares_steps(side, block_width(k), effort), k) for side in parts]
     spectral = [
-        spectral_labels(side, embed(ritz, k), k, effort)
+        starts.spectral_labels(side, embed(ritz, k), k, effort)
         for side, ritz in zip(parts, ritzes, strict=True)
     ]
     firsts = [

@@ -6,7 +6,7 @@ from dmlsbm.algorithms import starts
 from dmlsbm.algorithms.activity import degrees_show_groups
 from dmlsbm.algorithms.dynamic.passes import Timeline
 from dmlsbm.algorithms.eigensolver import block_width
-from dmlsbm.algorithms.embedding import Effort, worth_trying
+from dmlsbm.algorithms.embedding import Effort, squares_steps, worth_trying
 from dmlsbm.algorithms.labels import best_matching, compact, numbers_like
 from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties, as_counts
@@ -61,11 +61,11 @@ def _cluster(ties: Ties, k: int, effort: Effort) -> np.ndarray:
     """Rough groups. Nodes that moved within the window fit none, so a full fit would labour."""
     search = Search(ties, effort.seed, k)
     k = min(k, ties.active.size)
-    steps = starts.squares_steps(ties, block_width(k), effort)
+    steps = squares_steps(ties, block_width(k), effort)
     for ritz, _ in worth_trying(
         ties, steps, k, at_once=not ties.cheap and degrees_show_groups(ties)
     ):
-        fit = search.refine(starts.spectral(search, ritz, k, effort), briefly=True)
+        fit = search.refine(starts.spectral(ties, ritz, k, effort), briefly=True)
         if fit.k == k and fit.crisp and search.is_sound(fit):
             break
     return fit.labels

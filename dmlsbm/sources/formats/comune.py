@@ -10,12 +10,7 @@ import pyarrow.compute as pc
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources.files import File, locate, reading
-from dmlsbm.sources.formats.companions import (
-    check_alone,
-    check_options,
-    extension,
-    noting_dropped,
-)
+from dmlsbm.sources.formats.companions import check_alone, check_options, extension, noting_dropped
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect, from_table
 from dmlsbm.sources.tables.columns import plain

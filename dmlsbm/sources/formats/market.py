@@ -13,12 +13,7 @@ from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
 from dmlsbm.sources.files import File
-from dmlsbm.sources.formats.companions import (
-    check_alone,
-    check_options,
-    extension,
-    named_in_order,
-)
+from dmlsbm.sources.formats.companions import check_alone, check_options, extension, named_in_order
 from dmlsbm.sources.formats.layers import Layer, check_declared
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect, from_table

@@ -13,12 +13,7 @@ from dmlsbm.blocks.contents import Contents
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
 from dmlsbm.sources.files import File
-from dmlsbm.sources.formats.companions import (
-    check_alone,
-    check_options,
-    extension,
-    noting_dropped,
-)
+from dmlsbm.sources.formats.companions import check_alone, check_options, extension, noting_dropped
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import from_table
 
