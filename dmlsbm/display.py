@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from dmlsbm.execution import progress
+from dmlsbm.wording import bin_length
 
 _LISTED = 12  # items of a list
 _QUIET = 0.3  # seconds before progress first shows, and between updates
@@ -17,6 +18,9 @@ _QUIET = 0.3  # seconds before progress first shows, and between updates
 def network_facts(network: Any) -> dict[str, str]:
     """The layers' names, and what was done to the input, in words."""
     facts = {"layer names": network.layer_names, **network.notes}
+    if "every" in facts:  # `start` only tells stores' bins apart; the layers' names say more
+        facts["bins of"] = bin_length(facts.pop("every"))
+        del facts["start"]
     return {name.replace("_", " "): _in_words(value) for name, value in facts.items()}
 
 

@@ -1,6 +1,6 @@
 """`Network`: the public face of a multilayer network, however it is held."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -17,7 +17,7 @@ from dmlsbm.execution import progress
 from dmlsbm.execution.census import count_edges
 from dmlsbm.execution.job import Job, executor_for, load_all
 from dmlsbm.execution.memory import fits_here
-from dmlsbm.sources import matrices, simulator
+from dmlsbm.sources import formats, simulator
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.wording import counted
 
@@ -49,18 +49,15 @@ class Network:
         """A network from adjacency matrices or graphs.
 
         `layers` is a list or dict of SciPy, `sparse`, NumPy or Dask matrices, or one L x n x n
-        array, or NetworkX or igraph graphs. `nodes` and `names` name the nodes and the layers.
+        array. Or it holds pandas frames, or NetworkX or igraph graphs, which are aligned by their
+        nodes' names. `nodes` and `names` name the nodes and the layers.
         One multigraph is split by its edges' `layer_attribute`. Self-loops are dropped.
 
         >>> Network.from_layers([[[0, 1], [1, 0]]], nodes=["a", "b"])
         <Network: 2 nodes, 1 layer, 1 edge>
         """
-        from dmlsbm.sources.formats import from_graphs
-
-        layers = list(layers) if isinstance(layers, Iterator) else layers
         with progress.stage("checking layers"):
-            contents = from_graphs(layers, nodes, names, directed, layer_attribute)
-            return cls(contents or matrices.from_matrices(layers, nodes, names, directed))
+            return cls(formats.from_objects(layers, nodes, names, directed, layer_attribute))
 
     @classmethod
     @notebook_progress()
@@ -75,7 +72,7 @@ class Network:
         """
         from dmlsbm.sources.tables import from_frame
 
-        return cls(from_frame(frame, ReadOptions(**options)))
+        return cls(from_frame(frame, ReadOptions.of(options)))
 
     @classmethod
     @notebook_progress()
@@ -106,7 +103,7 @@ class Network:
 
         rule, options = (
             Rule(threshold, density, method, absolute, min_degree),
-            ReadOptions(**layout),
+            ReadOptions.of(layout),
         )
         return cls(from_correlations(tables, rule, genes, samples, layer, names, options))
 
@@ -255,7 +252,7 @@ def read(inputs: Any, **options: Any) -> Network:
     """
     from dmlsbm.sources.reading import read_inputs
 
-    return Network(read_inputs(inputs, ReadOptions(**options)))
+    return Network(read_inputs(inputs, ReadOptions.of(options)))
 
 
 def simulate(

@@ -1,9 +1,11 @@
-"""Counts and lists in messages, and NumPy's values in JSON."""
+"""Counts, lists and lengths of time in messages, and NumPy's values in JSON."""
 
 import json
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
+
+_SECONDS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def counted(count: int, things: str) -> str:
@@ -21,6 +23,20 @@ def first_few(items: Iterable[Any], most: int = 12) -> str:
     """
     texts = [str(item) for item in islice(items, most + 1)]
     return ", ".join(texts[:most] + ["..."] * (len(texts) > most))
+
+
+def bin_length(every: str) -> str:
+    """
+    >>> bin_length("1209600s"), bin_length("1mo"), bin_length("0.5s"), bin_length("3600")
+    ('2 weeks', '1 month', '0.5s', '3600')
+    """
+    if every.endswith("mo"):
+        return counted(int(every[:-2]), "month{}")
+    if not (every.endswith("s") and every[:-1].isdecimal()):
+        return every
+    seconds = int(every[:-1])
+    unit = next(unit for unit, size in _SECONDS.items() if seconds % size == 0)
+    return counted(seconds // _SECONDS[unit], unit + "{}")
 
 
 def to_json(value: Any) -> str:

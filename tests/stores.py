@@ -20,7 +20,7 @@ def random_layer(rng, n, directed=False, weights=(1,), density=0.3):
 
 def network(layers, nodes=None, directed=False, block_entries=None, **notes):
     """A network from a dict of layers, as a reader that makes these `notes` would give it."""
-    contents = from_matrices(layers, nodes, None, directed, block_entries)
+    contents = from_matrices(layers.values(), nodes, layers, directed, block_entries)
     return Network(replace(contents, notes=notes))
 
 

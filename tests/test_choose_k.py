@@ -1,7 +1,8 @@
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from drawn import error, planted
+from drawn import error, planted, reweighted
 
 from dmlsbm import MultilayerSBM, misclustering, simulate
 from dmlsbm.algorithms.activity import Activity
@@ -110,3 +111,24 @@ def test_groups_too_faint_for_the_spectrum_grow_from_the_degrees(k):
     network, truth = planted(20_000, 24, 16, 3, power=1, seed=1)
     assert error(network, truth, method="debiased") > 0.8
     assert misclustering(truth, MultilayerSBM(k, random_state=0).fit_predict(network)) < 0.005
+
+
+@pytest.mark.parametrize(("waves", "kept"), [(3, 1), (5, 0.7), (20, 0.3)])
+@pytest.mark.parametrize("k", [1, 3])
+def test_ties_that_persist_from_layer_to_layer_make_no_groups(waves, kept, k):
+    network, truth = simulate([150 // k] * k, [0.04 + 0.2 * (k > 1) * np.eye(k)], random_state=0)
+    rng = np.random.default_rng(0)
+    layers = [
+        reweighted(network.layer(0), lambda rows, _: 1.0 * (rng.random(rows.size) < kept))
+        for _ in range(waves)
+    ]
+    model = MultilayerSBM(random_state=0).fit(layers)
+    assert model.n_clusters_ == k and misclustering(truth, model.labels_) < 0.02
+    assert MultilayerSBM(3, random_state=0).fit(layers).has_structure_ == (k > 1)
+
+
+def test_the_summary_tells_slight_evidence_and_too_many_groups():
+    karate = MultilayerSBM(random_state=0).fit(nx.karate_club_graph()).summary()
+    assert "must score 3 higher" in karate and "a little better than chance" in karate
+    network, _ = planted(90, 2, 3, 20, power=None)
+    assert "K may be too high" in MultilayerSBM(70, random_state=0).fit(network).summary()

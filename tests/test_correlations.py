@@ -232,3 +232,13 @@ def test_values_are_never_taken_for_names(tmp_path, left_out):
     expression().to_csv(tmp_path / "a.csv", **{left_out: False})
     with pytest.raises(InputError, match="looks like values"):
         build(tmp_path / "a.csv", genes="rows", threshold=0.5)
+
+
+def test_a_table_with_a_column_for_each_of_many_genes(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 9000))).add_prefix("ENSG0000000")
+    table.add_prefix("sample", axis=0).to_csv(tmp_path / "wide.csv")
+    read, held = (
+        Network.from_correlations([given], genes="columns", density=1e-4)
+        for given in (tmp_path / "wide.csv", table)
+    )
+    assert read.n_nodes == 9000 and (read.layer(0) != held.layer(0)).nnz == 0

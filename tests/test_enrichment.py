@@ -154,3 +154,10 @@ def test_each_group_of_the_primary_school_is_a_class(real_data):
     assert classes.nunique() == 10
     assert table["significant"].all()
     assert table.attrs["matched"] == 232
+
+
+def test_a_gmt_set_may_be_long_and_hold_quotes(tmp_path):
+    labels = {'Big "Al"': 0, "bo": 0, "cy": 1, "di": 1}
+    others = [f"ENSG{at:011d}" for at in range(20_000)]
+    (tmp_path / "sets.gmt").write_text("\t".join(["S", "d", *others, 'Big "Al"', '"bo"']))
+    assert found(tmp_path / "sets.gmt", labels)[0] == ["S", 2, 2]

@@ -314,3 +314,24 @@ def test_matrices_load_no_reader():
         "assert not {'pyarrow', 'networkx', 'igraph', 'h5py'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_frames_are_aligned_by_their_labels():
+    frame = pd.DataFrame([[0, 2, 0], [2, 0, 0], [0, 0, 0]], list("abc"), list("abc"))
+    forms = [frame, frame.iloc[::-1, ::-1], frame.iloc[:, ::-1], frame.iloc[:2, :2]]
+    network = dmlsbm.Network.from_layers([*forms, frame.reset_index(drop=True)])
+    assert network.nodes.tolist() == ["a", "b", "c"]
+    for layer in range(5):
+        np.testing.assert_array_equal(network.layer(layer).toarray(), frame)
+
+    assert dmlsbm.Network.from_layers(frame, nodes="cba").layer(0)[1, 2] == 2
+    assert dmlsbm.Network.from_layers({"x": frame}, nodes="pqr").layer("x")[0, 1] == 2
+    with pytest.raises(dmlsbm.InputError, match="'c' names a row or a column, but not both"):
+        dmlsbm.Network.from_layers([frame.rename(columns={"c": "d"})])
+    with pytest.raises(dmlsbm.InputError, match="frames only"):
+        dmlsbm.Network.from_layers([frame, frame.to_numpy()])
+
+
+def test_a_misspelt_keyword_is_answered_with_the_right_one():
+    with pytest.raises(TypeError, match="Did you mean 'separator'"):
+        dmlsbm.read("edges.csv", sep=";")

@@ -94,14 +94,12 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
         most = width - _SURPLUS if width < search.max_k else search.max_k
         if best.k <= most and best.model.could_hide_groups and not misfit:
             best = _look_inside(search, best, width, effort)
-        gaps = _largest_gap(ritz, min(best.k, width - 1), search.max_k)
-        selection = _most_modular(gaps, best) if misfit and is_assortative(best) else gaps
-        peaked = selection.rule == "modularity" and 2 * selection.k <= width
-        if best.k <= most or (misfit and width > WIDTH and (gaps.stands_out or peaked)):
+        selection, seen_enough = _by_gaps(best, ritz, search.max_k) if misfit else (None, False)
+        if best.k <= most or (seen_enough and width > WIDTH):
             break
         width = block_width(2 * width - _SURPLUS)
 
-    if misfit:
+    if selection:
         return selection, auto.fit_known_k(search, selection.k, effort, ritz=ritz)
     scores = search.scores_by_k(best)
     selection = Selection(best.k, "split-merge", scores, ritz.values, best.k == search.max_k > 1)
@@ -229,26 +227,40 @@ def _climb(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
 
 
 def _is_no_block_model(search: Search, fit: Fit, ritz: Ritz) -> bool:
-    return search.misfits(fit) or _cuts_a_continuum(fit, ritz)
+    return search.misfits(fit) or (not search.is_plain(fit) and _cuts_a_continuum(fit, ritz))
 
 
 def _cuts_a_continuum(fit: Fit, ritz: Ritz) -> bool:
     """Whether fuzzy groups subdivide fewer that the spectrum shows clearly, as where nodes of a
     community also tie by nearness. Fine enough slices of that fit a block model well."""
-    if fit.crisp or fit.model.activity is Activity.NONE or not is_assortative(fit):
+    if fit.crisp or not is_assortative(fit):
         return False
     gaps = _largest_gap(ritz, fit.k, fit.k)
     return gaps.k + _SURPLUS < fit.k and gaps.scores[gaps.k] > auto.CLEAR_GAP
 
 
-def _most_modular(gaps: Selection, fine: Fit) -> Selection:
-    """Several gaps of like size mark levels of a hierarchy. Modularity picks among them."""
-    levels = [k for k, ratio in gaps.scores.items() if ratio**2 >= gaps.scores[gaps.k]]
-    if len(levels) == 1:
-        return gaps
+def _by_gaps(fine: Fit, ritz: Ritz, max_k: int) -> tuple[Selection, bool]:
+    """A choice among unions of `fine`'s groups, and whether more eigenvalues would leave it so.
+
+    Several gaps of like size mark levels of a hierarchy. Modularity picks among them.
+    """
+    beyond = _largest_gap(ritz, min(fine.k + _SURPLUS, max_k), max_k)
+    if beyond.k > fine.k and beyond.scores[beyond.k] > auto.CLEAR_GAP**2:
+        return beyond, True
+    gaps = _largest_gap(ritz, fine.k, max_k)
+    if not is_assortative(fine):
+        return gaps, gaps.stands_out
     modularities = modularity_by_k(fine)
-    scores = {k: modularities[k] for k in levels}
-    return replace(gaps, k=max(scores, key=scores.__getitem__), rule="modularity", scores=scores)
+    peak = max(modularities, key=modularities.__getitem__)
+    seen_enough = gaps.stands_out or 2 * peak <= ritz.values.size
+    scores = {
+        k: modularities[k] for k, ratio in gaps.scores.items() if ratio**2 >= gaps.scores[gaps.k]
+    }
+    if len(scores) > 1:
+        gaps = replace(
+            gaps, k=max(scores, key=scores.__getitem__), rule="modularity", scores=scores
+        )
+    return gaps, seen_enough
 
 
 def _largest_gap(ritz: Ritz, most: int, max_k: int) -> Selection:

@@ -161,8 +161,11 @@ class Search:
 
     def misfits(self, fit: Fit) -> bool:
         """Whether nodes of one group still differ in whom they tie to, as in most real networks."""
-        corrected = fit.model.activity is not Activity.NONE
-        return corrected and splitting.misfit(self.ties, fit, self.rng) > _MISFIT
+        return not self.is_plain(fit) and splitting.misfit(self.ties, fit, self.rng) > _MISFIT
+
+    def is_plain(self, fit: Fit) -> bool:
+        """Whether degrees are even and layers independent, as they seldom are but in a model."""
+        return fit.model.activity is Activity.NONE and not self.ties.persist
 
     def _without_strays(self, fit: Fit) -> Fit:
         """A few strays from many groups can pass for one, since no single merge would suit them."""

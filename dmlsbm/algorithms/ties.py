@@ -9,12 +9,14 @@ from dmlsbm.blocks import convert
 from dmlsbm.errors import InputError
 from dmlsbm.execution.job import Job
 from dmlsbm.execution.panels import Panels
-from dmlsbm.kernels import degrees, hashing
+from dmlsbm.kernels import degrees, hashing, repeats
 from dmlsbm.kernels.layout import NO_WEIGHTS, Block
 
 CHEAP_ENTRIES = 2**20  # below this a pass takes about as long as the Python around it
 HELD_OUT = 0.1
 _PROFILED_NODES = 4096
+_FOLLOWED_ENTRIES, _FEWEST_FOLLOWED = 2**15, 32  # to see whether ties persist; and nodes
+_PERSISTENT = 1.1
 _PROFILE_BINS = 256
 _LEAST_DISPERSION = 1e-3  # against the mean weight; a complete 0/1 layer has none at all
 
@@ -69,6 +71,7 @@ class Ties:
     profiled: np.ndarray  # a sample of the active nodes
     profiles: np.ndarray  # their strength in each of `bins`
     bins: np.ndarray  # for each channel; neighbouring layers share one when there are very many
+    persistence: float  # the variance of a pair's summed ties, over that with independent layers
     roles_apart: bool = False  # each node is a copy that only sends or only receives
 
     @property
@@ -79,6 +82,10 @@ class Ties:
     def cheap(self) -> bool:
         """Whether passes cost so little that there is no point in saving them."""
         return self.entries < CHEAP_ENTRIES
+
+    @property
+    def persist(self) -> bool:
+        return self.persistence > _PERSISTENT
 
     @property
     def kinds(self) -> int:
@@ -128,7 +135,8 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> T
 
     Negative ties get channels of their own. Weights with a tail heavier than an exponential's
     are replaced by their square roots, lest a few ties outvote the rest. Each channel is then
-    scaled so that its variance over node pairs equals its mean.
+    scaled so that its variance over node pairs equals its mean. Ties that persist from layer to
+    layer are no fresh evidence, so the same is then done for the sum of the layers.
     """
     reweighting = Reweighting(threshold)
     moments, active = _census(job, reweighting, layer_weights)
@@ -146,7 +154,11 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> T
     gains = np.zeros(len(moments))
     gains[moments[:, 0] > 0] = 1 / np.maximum(dispersion, _LEAST_DISPERSION * sums / entries)
     gains *= np.repeat(layer_weights / layer_weights.max(), gains.size // layer_weights.size)
-    return _survey(job, reweighting, gains, moments, active)
+    ties = _survey(job, reweighting, gains, moments, active)
+    if not ties.persist:
+        return ties
+    scaled = "gains", "totals", "strengths", "profiles"
+    return replace(ties, **{name: getattr(ties, name) / ties.persistence for name in scaled})
 
 
 def training_ties(ties: Ties, seed: int) -> Ties:
@@ -181,11 +193,24 @@ def _survey(
     layer_bins = rank * min(_PROFILE_BINS // kinds, rank[-1] + 1) // (rank[-1] + 1)
     bins = (layer_bins[:, None] * kinds + np.arange(kinds)).ravel()
     sample = active[:: -(-active.size // _PROFILED_NODES)].astype(np.int64)
-    strengths, profiles = zip(
-        *job.map("node-degrees", _strengths, gains, sample, bins), strict=True
+    entries = int(moments[:, 0].sum())
+    n_followed = max(_FEWEST_FOLLOWED, _FOLLOWED_ENTRIES * active.size // max(entries, 1))
+    followed = sample[:: -(-sample.size // n_followed)].copy()
+    parts = job.map("node-degrees", _strengths, gains, sample, bins, followed)
+    strengths, profiles, repeated = map(np.concatenate, zip(*parts, strict=True))
+    persistence = min(_persistence(strengths, followed, repeated), int(np.count_nonzero(totals)))
+    nodes = active, strengths, sample, profiles
+    return Ties(job, reweighting, gains, totals, entries, *nodes, bins, persistence)
+
+
+def _persistence(strengths: np.ndarray, nodes: np.ndarray, repeated: np.ndarray) -> float:
+    """From how much more often `nodes` meet a partner again than its strength would explain."""
+    own, squares = (
+        strengths[nodes].astype(float),
+        np.einsum("i,i", strengths, strengths, dtype=float),
     )
-    nodes = np.concatenate(strengths), sample, np.concatenate(profiles)
-    return Ties(job, reweighting, gains, totals, int(moments[:, 0].sum()), active, *nodes, bins)
+    chances = (squares - own**2) / np.maximum(strengths.sum(dtype=float) - own, 1e-30) ** 2
+    return float(1 + (repeated[:, 0].sum() - repeated[:, 1] @ chances) / max(own.sum(), 1e-30))
 
 
 def _moments(block: Block, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -193,10 +218,13 @@ def _moments(block: Block, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _strengths(
-    block: Block, gains: np.ndarray, sample: np.ndarray, bins: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    own = sample[slice(*sample.searchsorted((block.start, block.stop)))]
+    block: Block, gains: np.ndarray, sample: np.ndarray, bins: np.ndarray, followed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    own, own_followed = (
+        nodes[slice(*nodes.searchsorted((block.start, block.stop)))] for nodes in (sample, followed)
+    )
     slots = np.full(block.stop - block.start, -1, np.int32)
     slots[own - block.start] = np.arange(own.size)
     profiles = np.zeros((own.size, bins[-1] + 1), np.float32)
-    return degrees.node_strengths(block, gains, slots, bins, profiles), profiles
+    strengths = degrees.node_strengths(block, gains, slots, bins, profiles)
+    return strengths, profiles, repeats.repeated_ties(block, gains, own_followed)

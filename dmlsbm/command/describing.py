@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dmlsbm.network import Network
-from dmlsbm.wording import counted
+from dmlsbm.wording import bin_length, counted
 
 _DROPPED = {
     "zeros_dropped": "row{} of weight 0 dropped",
@@ -71,6 +71,6 @@ def _understood(notes: Mapping[str, Any]) -> Iterator[str]:
     if notes.get("mirrored"):
         yield "Each was listed both ways, and counts once."
     if "every" in notes:
-        yield f"Layers are bins of {notes['every']} from {notes['start']}."
+        yield f"Layers are bins of {bin_length(notes['every'])}, each named by its start."
     if notes.get("bipartite"):
         yield "Sources and targets are two kinds of node."

@@ -50,7 +50,12 @@ settings = options.gathered(
     option("--method", type=click.Choice(METHODS), help="[default: auto]"),
     option("--selection", type=click.Choice(RULES), help="How -k auto chooses."),
     option("--max-clusters", type=COUNT, metavar="K", help="The most that -k auto may choose."),
-    option("--layers", type=options.names, metavar="NAME,...", help="Use only these layers."),
+    option(
+        "--layers",
+        type=options.names,
+        metavar="NAME,...",
+        help="Use only these layers. Put double quotes round a name with a comma.",
+    ),
     option("--last", type=COUNT, metavar="N", help="Use only the last N layers."),
     option(
         "--layer-weights",

@@ -7,6 +7,7 @@ import numpy as np
 
 from dmlsbm.algorithms.choose_k import Selection
 from dmlsbm.algorithms.memberships import group_sizes
+from dmlsbm.algorithms.search import DECISIVE
 from dmlsbm.wording import counted, first_few
 
 _SHOWN = 3  # layers
@@ -34,6 +35,13 @@ def describe_fit(model: Any) -> str:
         )
         telling = _leading(model.layer_names_, model.layer_importance_)
         lines.append(f"Most telling layers: {telling}.")
+        if model.evidence_ < 0:
+            lines.append("Yet as they stand these groups fit worse than chance: K may be too high.")
+    elif (best := _best_evidence(model)) > 0:
+        lines.append(
+            "No structure is established: groups fit only a little better than chance (log Bayes "
+            f"factor {best:.1f}, below {DECISIVE:g}). The ties may be too few to tell."
+        )
     elif groups > 1:
         lines.append(
             "No structure: these groups fit no better than chance would. Do not interpret them."
@@ -45,6 +53,12 @@ def describe_fit(model: Any) -> str:
     return "\n".join(lines)
 
 
+def _best_evidence(model: Any) -> float:
+    chosen = model.selection_
+    weighed = chosen is not None and chosen.rule == "split-merge"
+    return max(chosen.scores.values()) if weighed else model.evidence_
+
+
 def describe_selection(selection: Selection) -> str:
     text = f"K={selection.k} was chosen by {_RULES[selection.rule]}"
     if (other := selection.runner_up) is not None:
@@ -53,6 +67,8 @@ def describe_selection(selection: Selection) -> str:
             f": a {'clear' if selection.clear else 'close'} choice, scoring {_figure(best)} "
             f"against {_figure(second)} for K={other}"
         )
+        if second > best:
+            text += f" (more groups must score {DECISIVE:g} higher)"
     return f"{text}. {_CAPPED}" if selection.capped else f"{text}."
 
 

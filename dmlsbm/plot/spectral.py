@@ -48,7 +48,7 @@ def scree(model: Any, eigenvalues: Any = None, *, ax: Axes | None = None) -> Axe
 def selection(model: Any, *, ax: Axes | None = None) -> Axes:
     """The score of each K that was tried, by the rule that chose among them."""
     check_is_fitted(model)
-    chosen = getattr(model, "selection_", None)
+    chosen = _attribute(model, "selection_")
     if chosen is None or not chosen.scores:
         raise InputError("This fit compared no values of K. Fit with n_clusters='auto'.")
     counts, scores = np.array(sorted(chosen.scores.items())).T
@@ -121,7 +121,7 @@ def _by_k(ax: Axes | None, ranks: np.ndarray, values: np.ndarray, k: int) -> Axe
     return ax
 
 
-def _attribute(model: Any, name: str) -> np.ndarray:
+def _attribute(model: Any, name: str) -> Any:
     if not hasattr(model, name):
         raise InputError(f"A {type(model).__name__} has no {name}. Fit a MultilayerSBM.")
     return getattr(model, name)

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from dmlsbm.errors import InputError
-from dmlsbm.sources.files import PARQUET, File, is_path
+from dmlsbm.sources.files import PARQUET, File, bare, is_path
 from dmlsbm.sources.formats.companions import extension
 from dmlsbm.sources.formats.grids import text_tables
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect
 from dmlsbm.sources.tables.columns import NODE_HEADERS, plain
 from dmlsbm.sources.tables.text import TextTable
+from dmlsbm.wording import first_few
 
 
 class Sets(NamedTuple):
@@ -65,11 +66,11 @@ def _listed(sets: Mapping[tuple[str, str], Iterable[Any]]) -> Sets:
 def _read_gmt(file: File, options: ReadOptions) -> dict[tuple[str, str], list[str]]:
     """A set a line: its name, a description and its members, with tabs between."""
     sets: dict[tuple[str, str], list[str]] = {}
-    with file.lines(options.encoding) as lines:
-        for number, line in enumerate(lines, 1):
+    with file.text(options.encoding) as text:  # a large set is longer than any line of a table
+        for number, line in enumerate(map(bare, text), 1):
             if dialect.is_filler(line):
                 continue
-            name, *cells = (cell.strip(' "') for cell in line.split("\t"))
+            name, *cells = map(_unquoted, line.split("\t"))
             if not cells:
                 raise InputError(
                     f"Line {number} of {file.origin}, {line[:60]!r}, has no tab. In a GMT file, "
@@ -79,12 +80,21 @@ def _read_gmt(file: File, options: ReadOptions) -> dict[tuple[str, str], list[st
     return sets
 
 
+def _unquoted(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:-1].replace('""', '"') if cell[:1] == cell[-1:] == '"' else cell
+
+
 def _read_table(file: File, nodes: pd.Index, options: ReadOptions) -> pd.DataFrame:
     if file.suffix in PARQUET:
         return file.parquet().to_pandas()
     sheets = text_tables(file, options)
     if len(sheets) != 1:
-        raise InputError(f"{file.origin} has {len(sheets)} sheets with cells. Choose one (sheet).")
+        raise InputError(
+            f"The annotations in {file.origin} could be on any of {len(sheets)} sheets "
+            f"({first_few(map(repr, sheets))}). Choose one with the sheet option of enrich "
+            "(--sheet), or save it as a file of its own."
+        )
     [(file, options)] = sheets.values()
     table = TextTable(file, replace(options, header=True))
     top = table.header or ()

@@ -112,7 +112,7 @@ def from_correlations(
     kept = _connected_enough(matrices, rule.min_degree)
     if not kept.all():
         matrices = thread_map(lambda matrix: matrix[kept][:, kept], matrices)
-    contents = from_matrices(matrices, nodes[kept], layers)
+    contents = from_matrices(matrices, nodes[kept], list(layers))
     notes = {key: [report[key] for report in reports] for key in reports[0]}
     notes["genes_dropped"] = int(np.count_nonzero(~kept))  # type: ignore[assignment]
     return Contents(contents.blocks, contents.nodes, list(layers), contents.layer_edges, notes)

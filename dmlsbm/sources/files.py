@@ -17,7 +17,6 @@ from dmlsbm.errors import DmlsbmError, InputError, cause_of
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.urls import shown
 
-MAX_LINE = 2**17 - 1  # characters
 PARQUET = "parquet", "pq"
 WORKBOOKS = "xlsx", "xlsm"
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
@@ -53,6 +52,7 @@ class File:
     filesystem: Any = field(repr=False)
     path: str = field(repr=False)
     size: int
+    max_line: int = 2**17 - 1  # characters; the csv module takes no longer cell
 
     @classmethod
     def at(cls, url: Any, options: ReadOptions) -> "File":
@@ -97,7 +97,7 @@ class File:
         """The lines, with their endings and any byte order mark only if `whole`."""
 
         def checked(text: IO[str]) -> Iterator[str]:
-            while line := text.readline(MAX_LINE + 1):
+            while line := text.readline(self.max_line + 1):
                 if "\0" in line:
                     raise UnicodeError
                 self.check_length(line)
@@ -107,9 +107,9 @@ class File:
             yield checked(text)
 
     def check_length(self, line: str | bytes) -> None:
-        if len(line) > MAX_LINE:
+        if len(line) > self.max_line:
             raise InputError(
-                f"{self.origin} has a line of over {MAX_LINE:,} characters, which is the limit. "
+                f"{self.origin} has a line of over {self.max_line:,} characters, the limit. "
                 "Check that it is of the kind that its name says, and that its quotes are closed."
             )
 

@@ -1,6 +1,6 @@
 """Networks from adjacency matrices: SciPy, `sparse`, NumPy or Dask."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,6 @@ def from_matrices(
     block_entries: int | None = None,
 ) -> Contents:
     """Check the layers and copy them into blocks. The caller's arrays are only read."""
-    if isinstance(layers, Mapping):
-        layers, names = list(layers.values()), list(layers) if names is None else names
     layers = _as_list(layers)
     names = name_array(names, len(layers), "layer").tolist()
     matrices = [_as_csr(layer, name) for layer, name in zip(layers, names, strict=True)]

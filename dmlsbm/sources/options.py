@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date, timedelta
+from difflib import get_close_matches
 from os import PathLike
 from typing import Any
 
@@ -36,6 +37,15 @@ class ReadOptions:
     sheet: str | None = None
     scratch: str | PathLike[str] | None = None
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
+        known = [option.name for option in fields(cls)]
+        for name in keywords.keys() - known:
+            near = [own for own in known if own.startswith(name)] or get_close_matches(name, known)
+            fix = f"Did you mean {near[0]!r}?" if near else "See help(dmlsbm.read)."
+            raise TypeError(f"There is no keyword {name!r} for reading. {fix}")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         for role in ("layer", "weight", "time"):

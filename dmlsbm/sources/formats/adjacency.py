@@ -1,15 +1,12 @@
 """Adjacency matrices as tables, with the nodes' names along the top and down the side."""
 
-import csv
-
 import numpy as np
 import scipy.sparse as sp
 
-from dmlsbm.blocks.names import name_array
 from dmlsbm.errors import InputError
 from dmlsbm.sources.files import File
 from dmlsbm.sources.formats import grids
-from dmlsbm.sources.formats.layers import Layer
+from dmlsbm.sources.formats.layers import Layer, by_row_names
 from dmlsbm.sources.options import ReadOptions
 
 
@@ -18,7 +15,7 @@ def is_adjacency(file: File, options: ReadOptions) -> bool:
     try:
         tables = grids.text_tables(file, options, grids.TOP_LINES).values()
         top = next((grids.find_top(*table) for table in tables), None)
-    except (InputError, csv.Error):  # the reader of edge tables will say what is wrong
+    except InputError:  # the reader of edge tables will say what is wrong
         return False
     if top is None or grids.is_number(top.header[top.used[0]]):
         return False
@@ -34,15 +31,7 @@ def read_tables(file: File, options: ReadOptions) -> list[Layer]:
     layers = []
     for title, (text, settings) in grids.text_tables(file, options).items():
         _, columns, rows, values = grids.read_grid(text, settings, blank="0")
-        if unmatched := set(rows) ^ set(columns):
-            raise InputError(
-                f"In {text.origin}, {min(unmatched)!r} names a row or a column, but not both. An "
-                "adjacency table has the same names along the top and down the side."
-            )
-        for names in rows, columns:
-            name_array(names, len(names), "node")
-        position = {name: at for at, name in enumerate(columns)}
-        values = values[:, [position[row] for row in rows]]
+        values = by_row_names(values, rows, columns, text.origin)
         np.fill_diagonal(values, np.nan_to_num(values.diagonal()))  # often NA, and never used
         layers.append(Layer(title, sp.csr_array(values), rows))
     return layers

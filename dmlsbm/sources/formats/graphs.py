@@ -1,7 +1,7 @@
 """NetworkX and igraph graphs, taken through their methods so that neither is imported."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,13 +29,11 @@ def from_graphs(
     directed: bool | None = False,
     layer_attribute: str = "layer",
 ) -> Contents | None:
-    """A network from a list or dict of graphs, or one whose edges name their layers.
+    """A network from a list of graphs, or one whose edges name their layers.
 
     Nodes are aligned by name, with `nodes` first. One directed graph makes the network directed.
     Returns None if `layers` holds no graph.
     """
-    if isinstance(layers, Mapping):
-        layers, names = list(layers.values()), list(layers) if names is None else names
     if _library(layers):
         graphs, own_names = _split(_unpack(layers, layer_attribute), layer_attribute)
         names = own_names if names is None else names

@@ -24,6 +24,7 @@ _MISSING = ("NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", ".")
 _NUMBER = re.compile(r"(?i)[-+\u2212]?([.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?|inf(inity)?|nan)")
 _TOTALS = ("total", "totals", "grand total", "sum")
 _SAMPLE_CELLS = 2000
+_MAX_LINE = 2**22  # characters: a row may have a number for every gene
 
 
 class Grid(NamedTuple):
@@ -66,11 +67,18 @@ def text_tables(
 
 def find_top(file: File, options: ReadOptions) -> Top | None:
     """The header is the first line that is full, but perhaps for its corner."""
-    with file.lines(options.encoding) as every:
-        lines = list(islice(every, TOP_LINES))
+    with _wide(file).lines(options.encoding) as every:  # which also explains a fault in splitting
+        return _find_top(list(islice(every, TOP_LINES)), file.origin, options)
+
+
+def _wide(file: File) -> File:
+    return replace(file, max_line=_MAX_LINE)
+
+
+def _find_top(lines: list[str], origin: str, options: ReadOptions) -> Top | None:
     filled = {at: line for at, line in enumerate(lines) if not dialect.is_filler(line)}
     last = list(filled.values())[-_TELLING_LINES:]
-    if not (found := dialect.sniff(last, file.origin, replace(options, header=False))):
+    if not (found := dialect.sniff(last, origin, replace(options, header=False))):
         return None
     rows = {at: dialect.split(line, found.separator) for at, line in filled.items()}
     width = found.width
@@ -90,7 +98,7 @@ def read_grid(file: File, options: ReadOptions, *, blank: str) -> Grid:
         raise InputError(f"{file.origin} has no row that names all of its columns. Add one on top.")
     used = top.used[:1] + top.value_columns()
     corner, *names = (top.header[at] for at in used)
-    reader = RowReader(file, top.layout, {str(at): at for at in used})
+    reader = RowReader(_wide(file), top.layout, {str(at): at for at in used})
     side, *columns = reader.read(options.encoding).columns
     rows = side.to_pylist()
     if totals := [name for name in names[-1:] + rows[-1:] if name.casefold() in _TOTALS]:

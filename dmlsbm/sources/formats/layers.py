@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from dmlsbm.blocks.names import name_array
 from dmlsbm.errors import InputError
 from dmlsbm.execution.executor import Threads
 from dmlsbm.execution.memory import fits_here
@@ -42,6 +43,21 @@ def checked_sparse(matrix: Any, path: str) -> Any:
         if (np.diff(matrix.indptr) < 0).any():  # which SciPy overlooks if the last is 0
             raise ValueError("its index pointers go backwards")
     return matrix
+
+
+def by_row_names(
+    values: np.ndarray, rows: list[Any], columns: list[Any], origin: str
+) -> np.ndarray:
+    """`values` with its columns in the order of its rows."""
+    if unmatched := set(rows) ^ set(columns):
+        raise InputError(
+            f"In {origin}, {min(unmatched, key=str)!r} names a row or a column, but not both. An "
+            "adjacency table has the same names along the top and down the side."
+        )
+    for names in rows, columns:
+        name_array(names, len(names), "node")
+    position = {name: at for at, name in enumerate(columns)}
+    return values[:, [position[row] for row in rows]]
 
 
 def aligned(layers: Sequence[Layer], first: Iterable[Any] = ()) -> tuple[list[Any], list[Any]]:

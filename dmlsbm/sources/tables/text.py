@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from dmlsbm.errors import InputError
 from dmlsbm.sources import arrow
-from dmlsbm.sources.files import MAX_LINE, File, bare
+from dmlsbm.sources.files import File, bare
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import dialect
 from dmlsbm.sources.tables.parts import SAMPLE_ROWS, Part, Table
@@ -93,14 +93,15 @@ class RowReader:
         return _stacked(self.stream(encoding), self.positions)
 
     def stream(self, encoding: str) -> Iterator[pa.Table]:
+        most = self.file.max_line
         with self.file.text(encoding) as text:
             for _ in range(self.layout.preamble):
                 text.readline()
             while chunk := text.read(_CHUNK_BYTES):
-                rest = text.readline(MAX_LINE + 1)
+                rest = text.readline(most + 1)
                 self.file.check_length(rest)
                 in_quotes = (chunk.count('"') + rest.count('"')) % 2
-                while in_quotes and len(rest) < MAX_LINE and (line := text.readline(MAX_LINE)):
+                while in_quotes and len(rest) < most and (line := text.readline(most)):
                     rest, in_quotes = rest + line, (in_quotes + line.count('"')) % 2
                 yield self._parse((chunk + rest).encode())
 
@@ -111,7 +112,7 @@ class RowReader:
                 stream.seek(begin - 1)
                 stream.readline()
             while (size := min(end - stream.tell(), _CHUNK_BYTES)) > 0:
-                chunk, rest = stream.read(size - 1), stream.readline(MAX_LINE + 1)
+                chunk, rest = stream.read(size - 1), stream.readline(self.file.max_line + 1)
                 self.file.check_length(rest)
                 if not (chunk or rest):
                     raise EOFError("it has been cut short")
