@@ -132,3 +132,11 @@ def test_the_summary_tells_slight_evidence_and_too_many_groups():
     assert "must score 3 higher" in karate and "a little better than chance" in karate
     network, _ = planted(90, 2, 3, 20, power=None)
     assert "K may be too high" in MultilayerSBM(70, random_state=0).fit(network).summary()
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize("weights", ["normal", "lognormal"])
+def test_signed_or_heavy_tailed_noise_makes_no_groups(weights, persistent):
+    noise = getattr(np.random.default_rng(0), weights)(0, 2, (6, 200, 200))
+    upper = np.triu(noise[0] + 0.3 * noise[1:] if persistent else noise, 1)
+    assert MultilayerSBM(random_state=0).fit(upper + upper.mT).n_clusters_ == 1

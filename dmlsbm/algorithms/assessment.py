@@ -11,8 +11,9 @@ from dmlsbm.algorithms.labels import numbers_by_size, numbers_like
 from dmlsbm.algorithms.memberships import group_sizes, pair_counts
 from dmlsbm.algorithms.methods import Clustering, Request
 from dmlsbm.algorithms.refine import describe
+from dmlsbm.algorithms.reweighting import Reweighting
 from dmlsbm.algorithms.sweeps import Doubts
-from dmlsbm.algorithms.ties import Reweighting, Ties
+from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution.job import Job
 
 

@@ -22,8 +22,9 @@ from dmlsbm.algorithms.embedding import (
 )
 from dmlsbm.algorithms.operators import normalised_sum
 from dmlsbm.algorithms.refine import Fit, describe
+from dmlsbm.algorithms.reweighting import HELD_OUT
 from dmlsbm.algorithms.search import DECISIVE, Search
-from dmlsbm.algorithms.ties import HELD_OUT, Ties, training_ties
+from dmlsbm.algorithms.ties import Ties, training_ties
 from dmlsbm.execution import progress
 from dmlsbm.execution.checkpoint import Checkpoint
 from dmlsbm.kernels.lanes import WIDTH
@@ -100,7 +101,7 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
         width = block_width(2 * width - _SURPLUS)
 
     if selection:
-        return selection, auto.fit_known_k(search, selection.k, effort, ritz=ritz)
+        return _fit_selected(search, selection, ritz, effort)
     scores = search.scores_by_k(best)
     selection = Selection(best.k, "split-merge", scores, ritz.values, best.k == search.max_k > 1)
     return selection, auto.Solution(search.polish(best), ritz)
@@ -108,7 +109,12 @@ def split_merge(search: Search, effort: Effort) -> tuple[Selection, auto.Solutio
 
 def eigengap(search: Search, effort: Effort) -> tuple[Selection, auto.Solution]:
     """The k of 2 or more with the largest λ_k / λ_(k+1); or 1, if those groups are chance."""
-    selection, ritz = gap_selection(search.ties, search.max_k, effort)
+    return _fit_selected(search, *gap_selection(search.ties, search.max_k, effort), effort)
+
+
+def _fit_selected(
+    search: Search, selection: Selection, ritz: Ritz, effort: Effort
+) -> tuple[Selection, auto.Solution]:
     solution = auto.fit_known_k(search, selection.k, effort, ritz=ritz)
     if search.has_structure(solution.fit):
         return selection, solution

@@ -5,56 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from dmlsbm.blocks import convert
+from dmlsbm.algorithms.reweighting import Reweighting
 from dmlsbm.errors import InputError
 from dmlsbm.execution.job import Job
 from dmlsbm.execution.panels import Panels
-from dmlsbm.kernels import degrees, hashing, repeats
-from dmlsbm.kernels.layout import NO_WEIGHTS, Block
+from dmlsbm.kernels import degrees, repeats
+from dmlsbm.kernels.layout import Block
 
 CHEAP_ENTRIES = 2**20  # below this a pass takes about as long as the Python around it
-HELD_OUT = 0.1
 _PROFILED_NODES = 4096
 _FOLLOWED_ENTRIES, _FEWEST_FOLLOWED = 2**15, 32  # to see whether ties persist; and nodes
 _PERSISTENT = 1.1
+_MOST_ROOTS = 3
 _PROFILE_BINS = 256
 _LEAST_DISPERSION = 1e-3  # against the mean weight; a complete 0/1 layer has none at all
-
-
-@dataclass(frozen=True)
-class Reweighting:
-    """A change to the weights, made to each block as it is loaded."""
-
-    threshold: float | None = None  # a tie counts 1 if its |weight| is above this, else 0
-    split_signs: bool = False  # channel c becomes 2c (positive ties) and 2c + 1 (negative)
-    powers: tuple[float, ...] = ()  # for each channel's weights
-    hiding: int | None = None  # a seed: a share HELD_OUT of the node pairs loses its ties
-
-    def __call__(self, block: Block) -> Block:
-        if self.threshold is not None:
-            if self.threshold > 0:
-                block = convert.keep_entries(block, abs(convert.weights_of(block)) > self.threshold)
-            block = block._replace(weights=NO_WEIGHTS)
-        if self.split_signs:
-            channels, rows, columns, weights = convert.to_entries(block)
-            signed = 2 * channels + (weights < 0)
-            block = convert.from_entries(
-                block.start, block.stop, signed, rows, columns, abs(weights)
-            )
-        if self.powers and block.weights.size:
-            weights, ends = block.weights.copy(), block.row_ptr[block.channel_ptr]
-            for slot, channel in enumerate(block.channels):
-                weights[ends[slot] : ends[slot + 1]] **= self.powers[channel]
-            block = block._replace(weights=weights)
-        if self.hiding is not None:
-            _, rows, columns, _ = convert.to_entries(block)
-            luck = hashing.pair_uniforms(self.hiding, rows, columns)
-            block = convert.keep_entries(block, luck > HELD_OUT)
-        return block
-
-    @property
-    def or_none(self) -> "Reweighting | None":
-        return None if self == Reweighting() else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +98,7 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> T
     """The layers made to look like Poisson counts, whatever the weights' scale and sign.
 
     Negative ties get channels of their own. Weights with a tail heavier than an exponential's
-    are replaced by their square roots, lest a few ties outvote the rest. Each channel is then
+    are replaced by their square roots, again if need be, lest a few ties outvote the rest. Each channel is then
     scaled so that its variance over node pairs equals its mean. Ties that persist from layer to
     layer are no fresh evidence, so the same is then done for the sum of the layers.
     """
@@ -143,10 +107,12 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> T
     if moments[:, 1].any():
         reweighting = Reweighting(split_signs=True)
         moments, _ = _census(job, reweighting, layer_weights)
-    entries, _, sums, squares = moments.T
-    if (heavy := entries * squares > 2.2 * sums**2).any():
-        powers = tuple(np.where(heavy, 0.5, 1).tolist())
-        reweighting = Reweighting(None, reweighting.split_signs, powers)
+    for _ in range(_MOST_ROOTS):
+        entries, _, sums, squares = moments.T
+        if not (heavy := entries * squares > 2.2 * sums**2).any():
+            break
+        powers = np.where(heavy, 0.5, 1) * (reweighting.powers or 1)
+        reweighting = replace(reweighting, powers=tuple(powers.tolist()))
         moments, _ = _census(job, reweighting, layer_weights)
 
     entries, _, sums, squares = moments[moments[:, 0] > 0].T
@@ -196,7 +162,11 @@ def _survey(
     entries = int(moments[:, 0].sum())
     n_followed = max(_FEWEST_FOLLOWED, _FOLLOWED_ENTRIES * active.size // max(entries, 1))
     followed = sample[:: -(-sample.size // n_followed)].copy()
-    parts = job.map("node-degrees", _strengths, gains, sample, bins, followed)
+    # Signed ties can also persist in the difference between their two channels.
+    signs = np.array(
+        [np.resize([1, sign], gains.size) for sign in (1, -1)[: 1 + reweighting.split_signs]]
+    )
+    parts = job.map("node-degrees", _strengths, gains, sample, bins, followed, signs)
     strengths, profiles, repeated = map(np.concatenate, zip(*parts, strict=True))
     persistence = min(_persistence(strengths, followed, repeated), int(np.count_nonzero(totals)))
     nodes = active, strengths, sample, profiles
@@ -210,7 +180,8 @@ def _persistence(strengths: np.ndarray, nodes: np.ndarray, repeated: np.ndarray)
         np.einsum("i,i", strengths, strengths, dtype=float),
     )
     chances = (squares - own**2) / np.maximum(strengths.sum(dtype=float) - own, 1e-30) ** 2
-    return float(1 + (repeated[:, 0].sum() - repeated[:, 1] @ chances) / max(own.sum(), 1e-30))
+    excess = repeated[..., 0].sum(axis=0) - chances @ repeated[..., 1]
+    return float(1 + excess.max() / max(own.sum(), 1e-30))
 
 
 def _moments(block: Block, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -218,7 +189,12 @@ def _moments(block: Block, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _strengths(
-    block: Block, gains: np.ndarray, sample: np.ndarray, bins: np.ndarray, followed: np.ndarray
+    block: Block,
+    gains: np.ndarray,
+    sample: np.ndarray,
+    bins: np.ndarray,
+    followed: np.ndarray,
+    signs: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     own, own_followed = (
         nodes[slice(*nodes.searchsorted((block.start, block.stop)))] for nodes in (sample, followed)
@@ -227,4 +203,5 @@ def _strengths(
     slots[own - block.start] = np.arange(own.size)
     profiles = np.zeros((own.size, bins[-1] + 1), np.float32)
     strengths = degrees.node_strengths(block, gains, slots, bins, profiles)
-    return strengths, profiles, repeats.repeated_ties(block, gains, own_followed)
+    repeated = [repeats.repeated_ties(block, gains * sign, own_followed) for sign in signs]
+    return strengths, profiles, np.stack(repeated, axis=1)

@@ -9,7 +9,8 @@ import numpy as np
 from dmlsbm.algorithms.activity import OVERDISPERSED, Activity
 from dmlsbm.algorithms.dynamic.model import PathFit
 from dmlsbm.algorithms.labels import compact
-from dmlsbm.algorithms.ties import Reweighting, Ties
+from dmlsbm.algorithms.reweighting import Reweighting
+from dmlsbm.algorithms.ties import Ties
 from dmlsbm.execution.job import total
 from dmlsbm.kernels import paths as kernels
 from dmlsbm.kernels.lanes import lane_table
