@@ -233,16 +233,18 @@ def _climb(search: Search, ritz: Ritz, best: Fit, effort: Effort) -> Fit:
 
 
 def _is_no_block_model(search: Search, fit: Fit, ritz: Ritz) -> bool:
-    return search.misfits(fit) or (not search.is_plain(fit) and _cuts_a_continuum(fit, ritz))
+    return search.misfits(fit) or _cuts_a_continuum(search, fit, ritz)
 
 
-def _cuts_a_continuum(fit: Fit, ritz: Ritz) -> bool:
+def _cuts_a_continuum(search: Search, fit: Fit, ritz: Ritz) -> bool:
     """Whether fuzzy groups subdivide fewer that the spectrum shows clearly, as where nodes of a
     community also tie by nearness. Fine enough slices of that fit a block model well."""
-    if fit.crisp or not is_assortative(fit):
+    if search.is_plain(fit) or not is_assortative(fit):
         return False
     gaps = _largest_gap(ritz, fit.k, fit.k)
-    return gaps.k + _SURPLUS < fit.k and gaps.scores[gaps.k] > auto.CLEAR_GAP
+    # Lasting ties make any cut look sharp, so then it needs a gap of its own.
+    sharp = fit.crisp and not (search.ties.persist and gaps.scores.get(fit.k, 0) < auto.CLEAR_GAP)
+    return not sharp and gaps.k + _SURPLUS < fit.k and gaps.scores[gaps.k] > auto.CLEAR_GAP
 
 
 def _by_gaps(fine: Fit, ritz: Ritz, max_k: int) -> tuple[Selection, bool]:

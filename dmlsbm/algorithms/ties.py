@@ -16,7 +16,9 @@ CHEAP_ENTRIES = 2**20  # below this a pass takes about as long as the Python aro
 _PROFILED_NODES = 4096
 _FOLLOWED_ENTRIES, _FEWEST_FOLLOWED = 2**15, 32  # to see whether ties persist; and nodes
 _PERSISTENT = 1.1
-_MOST_ROOTS = 3
+# Mean square over squared mean, above which weights get a first, second and third root. An
+# exponential has 2. A tail that is known to be heavy hides outliers at less.
+_HEAVY = 2.2, 1.5, 1.5
 _PROFILE_BINS = 256
 _LEAST_DISPERSION = 1e-3  # against the mean weight; a complete 0/1 layer has none at all
 
@@ -98,18 +100,19 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> T
     """The layers made to look like Poisson counts, whatever the weights' scale and sign.
 
     Negative ties get channels of their own. Weights with a tail heavier than an exponential's
-    are replaced by their square roots, again if need be, lest a few ties outvote the rest. Each channel is then
-    scaled so that its variance over node pairs equals its mean. Ties that persist from layer to
-    layer are no fresh evidence, so the same is then done for the sum of the layers.
+    are replaced by their square roots, again if need be, lest a few ties outvote the rest. Each
+    channel is then scaled so that its variance over node pairs equals its mean. Ties that persist
+    from layer to layer are no fresh evidence, so the same is then done for the sum of the layers.
     """
     reweighting = Reweighting(threshold)
     moments, active = _census(job, reweighting, layer_weights)
     if moments[:, 1].any():
         reweighting = Reweighting(split_signs=True)
         moments, _ = _census(job, reweighting, layer_weights)
-    for _ in range(_MOST_ROOTS):
+    heavy = np.ones(len(moments), bool)
+    for bound in _HEAVY:
         entries, _, sums, squares = moments.T
-        if not (heavy := entries * squares > 2.2 * sums**2).any():
+        if not (heavy := heavy & (entries * squares > bound * sums**2)).any():
             break
         powers = np.where(heavy, 0.5, 1) * (reweighting.powers or 1)
         reweighting = replace(reweighting, powers=tuple(powers.tolist()))
