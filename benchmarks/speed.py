@@ -140,6 +140,7 @@ def shapes(options):
         "a hub joined to every node": (MID, with_hub),
         "dense layers": (Workload(3000, 16, 8, 900, power=1), None),
         "K=64, level blocks": (replace(MID, k=64, power=None), None),
+        "K=64, uniform blocks": (replace(MID, k=64), None),
     }
     row("shape", "seconds", "passes", "error", "ns an entry and pass", "against mid")
     for name, (workload, change) in cases.items():

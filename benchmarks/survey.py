@@ -1,6 +1,6 @@
 """Seconds for each public function and verb, on threads and on two workers, at two sizes.
 
-    python -m benchmarks.survey [--only NAME ...]
+    python -m benchmarks.survey [--nodes SMALL LARGE] [--seed N] [--only NAME ...]
 
 Each call is timed once, after the same call on the small network has warmed up its interface. A
 verb's time is that of a whole process; on the cluster it connects with --scheduler.
@@ -26,17 +26,17 @@ from dmlsbm.algorithms.methods import METHODS
 from dmlsbm.command.workers import computing
 
 K = 5
-SIZES = Workload(900, 7, K, 14, power=None), Workload(70_000, 7, K, 14, power=None)
 EXPLICIT_NODES = 6000  # the explicit square of more would fill memory
 
 
 class Inputs:
     """One network in every form."""
 
-    def __init__(self, workload, folder):
+    def __init__(self, nodes, seed, folder):
         folder.mkdir()
+        workload = Workload(nodes, 7, K, 14, power=None)
         self.workload, self.folder = workload, folder
-        self.layers, self.truth = workload.draw_layers(seed=7)
+        self.layers, self.truth = workload.draw_layers(seed)
         self.store, self.table = folder / "network.zarr", folder / "edges.parquet"
         self.genes, self.labels = folder / "genes.csv", folder / "truth.csv"
         self.network = Network.from_layers(self.layers).to_zarr(self.store)
@@ -122,15 +122,17 @@ def survey(small, large, names):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--only", nargs="+", metavar="NAME")
-    only = parser.parse_args().only
+    parser.add_argument("--nodes", nargs=2, type=int, default=[1500, 150_000])
+    parser.add_argument("--seed", type=int, default=11)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = [Inputs(size, Path(scratch, str(size.n))) for size in SIZES]
+        inputs = [Inputs(n, options.seed, Path(scratch, str(n))) for n in options.nodes]
         functions = [each.functions() for each in inputs]
 
         def calls(*cluster):
             return [own | each.verbs(*cluster) for own, each in zip(functions, inputs, strict=True)]
 
-        names = only or list(calls()[0])
+        names = options.only or list(calls()[0])
         threaded = survey(*calls(), names)
         with computing(workers=2, threads=1):
             clustered = survey(*calls("--scheduler", Client.current().scheduler.address), names)

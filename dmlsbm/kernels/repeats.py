@@ -23,15 +23,16 @@ def repeated_ties(block: Block, gains: np.ndarray, nodes: np.ndarray) -> np.ndar
                 count += rows[slot, 1] - rows[slot, 0]
 
         # A hash table from partner, plus 1, to the weight of the ties met so far.
-        partners, met, strength = np.zeros(2 * count, np.int64), np.zeros(2 * count), 0.0
+        mask = (4 << int(np.log2(count + 1))) - 1
+        partners, met, strength = np.zeros(mask + 1, np.int64), np.zeros(mask + 1), 0.0
         for slot, channel in enumerate(block.channels):
             earlier = strength
             for entry in range(rows[slot, 0], rows[slot, 1]):
                 partner = np.int64(block.columns[entry]) + 1
                 weight = gains[channel] * (block.weights[entry] if block.weights.size else 1.0)
-                at = np.int64(draw(0, partner) % np.uint64(partners.size))
+                at = np.int64(draw(0, partner)) & mask
                 while partners[at] and partners[at] != partner:
-                    at = (at + 1) % partners.size
+                    at = (at + 1) & mask
                 sums[index, 0] += 2 * weight * met[at]
                 sums[index, 1] += 2 * weight * earlier
                 partners[at] = partner
