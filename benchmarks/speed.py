@@ -16,8 +16,9 @@ from benchmarks.baseline import baseline
 from benchmarks.published import two_groups
 from benchmarks.timing import alternate, counting_passes, row
 from benchmarks.workloads import WORKLOADS, Workload
-from dmlsbm import MultilayerSBM, Network, misclustering
+from dmlsbm import MultilayerSBM, Network, misclustering, simulate
 from dmlsbm.command.workers import computing
+from dmlsbm.sources.patterns import equal_sizes, with_degree
 
 MID, MILLION = WORKLOADS["mid"], WORKLOADS["million"]
 
@@ -106,6 +107,19 @@ def small(options):
             python("-c", BASELINE_SCRIPT, options.edges, options.k),
             7,
         )
+
+
+def assortative(options):
+    """Equal groups that keep half of their ties inside, alike in all layers: the least lead."""
+    row("n, L, K, degree", "seconds", "baseline", "error", "its error")
+    for n, n_layers, k, degree in (200_000, 10, 4, 10), (100_000, 5, 10, 8), (200_000, 1, 5, 14):
+        blocks = with_degree(np.tile(1 + k * np.eye(k), (n_layers, 1, 1)), degree, n)
+        network, truth = simulate(equal_sizes(n, k), blocks, random_state=0)
+        layers = [network.layer(layer) for layer in range(n_layers)]
+        ours = partial(MultilayerSBM(k, random_state=0).fit_predict, layers)
+        sides = ours, partial(baseline, layers, k)
+        errors = [misclustering(truth, side()) for side in sides]
+        row((n, n_layers, k, degree), *np.median(alternate(*sides), axis=1), *errors)
 
 
 def cost(data, k, **options):
@@ -203,7 +217,8 @@ def simulation(options):
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (interfaces, small, shapes, growth, choice, simulation)
+        part.__name__: part
+        for part in (interfaces, small, assortative, shapes, growth, choice, simulation)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
