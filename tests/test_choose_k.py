@@ -140,3 +140,11 @@ def test_signed_or_heavy_tailed_noise_makes_no_groups(weights, persistent):
     noise = getattr(np.random.default_rng(0), weights)(0, 2, (6, 200, 200))
     upper = np.triu(noise[0] + 0.3 * noise[1:] if persistent else noise, 1)
     assert MultilayerSBM(random_state=0).fit(upper + upper.mT).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("k", ["auto", 4])
+def test_ties_that_persist_only_as_groups_do_count_in_full(k):
+    coarse = np.kron([[0.15, 0.02], [0.02, 0.15]], np.ones((2, 2)))
+    fine = np.kron(np.eye(2), [[0.04, -0.04], [-0.04, 0.04]])
+    network, truth = simulate([40] * 4, [coarse + fine, coarse - fine] * 150, random_state=0)
+    assert misclustering(truth, MultilayerSBM(k, random_state=0).fit_predict(network)) < 0.02

@@ -282,3 +282,9 @@ def test_simulated_nodes_redraw_at_the_given_rates():
 def test_a_bad_drift_is_refused(drift):
     with pytest.raises(InputError, match="or 3 of them"):
         dmlsbm.simulate([5], np.ones((4, 1, 1)), drift=drift)
+
+
+def test_moves_are_followed_through_many_dense_layers():
+    connectivity = [0.05 + 0.2 * np.eye(3)] * 100
+    network, truth = dmlsbm.simulate([60] * 3, connectivity, drift=0.01, random_state=0)
+    assert dmlsbm.misclustering(truth, DynamicSBM(3, random_state=0).fit(network).labels_) < 0.002

@@ -295,3 +295,9 @@ def test_senders_and_receivers_are_two_groups():
 def test_separate_directions_in_noise_choose_one_group():
     network, _ = planted(300, 2, 1, 15, directed=True)
     assert MultilayerSBM(directions="separate", random_state=0).fit(network).n_clusters_ == 1
+
+
+def test_a_slight_pattern_in_many_layers_is_kept_where_the_spectrum_shows_it():
+    coarse = np.kron([[0.15, 0.02], [0.02, 0.15]], np.ones((2, 2)))
+    fine = np.kron(np.eye(2), [[0.022, -0.022], [-0.022, 0.022]])
+    assert error(*simulate([40] * 4, [coarse + fine, coarse - fine] * 150, random_state=0)) < 0.02

@@ -120,6 +120,9 @@ def _try_harder(search: Search, tried: list[Fit], k: int, ritz: Ritz, effort: Ef
     if misfit and is_assortative(best) and is_assortative(free):
         return most_cohesive(search, best, [free, surplus, *surpluses, *tried])
     if free.k < k:
+        # A slight pattern in each of many layers may not pay for its rates, and yet be plain.
+        if spectral.k == k and spectral.crisp and _has_gap(ritz, k):
+            return spectral
         sliced = _slice_by_degree(search, free, k)
         # Any evidence at all for a pattern of ties outranks a mere difference in degree.
         explains = sliced.model.activity < free.model.activity

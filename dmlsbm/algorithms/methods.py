@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmlsbm.algorithms import auto, choose_k, roles, sweeps
+from dmlsbm.algorithms import auto, choose_k, persistence, roles, sweeps
 from dmlsbm.algorithms.choose_k import Selection
 from dmlsbm.algorithms.eigensolver import Ritz
 from dmlsbm.algorithms.embedding import Effort, directions, embed
@@ -18,6 +18,7 @@ from dmlsbm.execution.checkpoint import Checkpoint
 from dmlsbm.execution.job import Job
 
 METHODS = ("auto", *PUBLISHED)
+_MUCH = 1.3  # persistence, for which a second fit is worth its cost
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,20 @@ def cluster(job: Job, request: Request, effort: Effort) -> Clustering:
     with progress.stage("degrees"):
         ties = as_counts(job, request.layer_weights, request.threshold)
     ties = replace(ties, roles_apart=request.roles_apart)
+    found = _cluster(persistence.discounted(ties), request, effort)
+    if ties.persistence < _MUCH or (request.k and not _is_in_doubt(found)):
+        return found
+    if persistence.is_explained(ties, found.labels, found.k):
+        return _cluster(ties, request, replace(effort, checkpoint=Checkpoint()))
+    return found
+
+
+def _is_in_doubt(found: Clustering) -> bool:
+    return found.fit is not None and not (found.fit.crisp and found.search.is_sound(found.fit))
+
+
+def _cluster(ties: Ties, request: Request, effort: Effort) -> Clustering:
+    job = ties.job
     parts = roles.sides(ties) if request.roles_apart else [ties]
     fewest = min(part.active.size for part in parts)
     if (request.k or 1) > fewest:

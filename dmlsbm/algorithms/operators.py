@@ -81,7 +81,7 @@ def normalised_squares(ties: Ties) -> Squares:
 def normalised_sum(ties: Ties, weights: np.ndarray | None = None) -> Sum:
     """The summed channels, scaled likewise. Without `weights`, negative ties count against."""
     if weights is None:
-        weights = np.resize([1, -1 if ties.reweighting.split_signs else 1], ties.gains.size)
+        weights = ties.reweighting.signs(ties.gains.size)[-1]
     return Sum(ties.panels, ties.gains * weights, _degree_scale(ties))
 
 

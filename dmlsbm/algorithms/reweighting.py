@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from dmlsbm.blocks import convert
 from dmlsbm.kernels import hashing
 from dmlsbm.kernels.layout import NO_WEIGHTS, Block
@@ -43,3 +45,9 @@ class Reweighting:
     @property
     def or_none(self) -> "Reweighting | None":
         return None if self == Reweighting() else self
+
+    def signs(self, n_channels: int) -> np.ndarray:
+        """A row of 1 for each channel; and with signs split, a row that gives them back."""
+        return np.array(
+            [np.resize([1, last], n_channels) for last in (1, -1)[: 1 + self.split_signs]]
+        )

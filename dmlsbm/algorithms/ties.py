@@ -37,6 +37,7 @@ class Ties:
     profiled: np.ndarray  # a sample of the active nodes
     profiles: np.ndarray  # their strength in each of `bins`
     bins: np.ndarray  # for each channel; neighbouring layers share one when there are very many
+    followed: np.ndarray  # the few nodes from which `persistence` is known
     persistence: float  # the variance of a pair's summed ties, over that with independent layers
     roles_apart: bool = False  # each node is a copy that only sends or only receives
 
@@ -101,8 +102,7 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> T
 
     Negative ties get channels of their own. Weights with a tail heavier than an exponential's
     are replaced by their square roots, again if need be, lest a few ties outvote the rest. Each
-    channel is then scaled so that its variance over node pairs equals its mean. Ties that persist
-    from layer to layer are no fresh evidence, so the same is then done for the sum of the layers.
+    channel is then scaled so that its variance over node pairs equals its mean.
     """
     reweighting = Reweighting(threshold)
     moments, active = _census(job, reweighting, layer_weights)
@@ -123,11 +123,7 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> T
     gains = np.zeros(len(moments))
     gains[moments[:, 0] > 0] = 1 / np.maximum(dispersion, _LEAST_DISPERSION * sums / entries)
     gains *= np.repeat(layer_weights / layer_weights.max(), gains.size // layer_weights.size)
-    ties = _survey(job, reweighting, gains, moments, active)
-    if not ties.persist:
-        return ties
-    scaled = "gains", "totals", "strengths", "profiles"
-    return replace(ties, **{name: getattr(ties, name) / ties.persistence for name in scaled})
+    return _survey(job, reweighting, gains, moments, active)
 
 
 def training_ties(ties: Ties, seed: int) -> Ties:
@@ -165,15 +161,12 @@ def _survey(
     entries = int(moments[:, 0].sum())
     n_followed = max(_FEWEST_FOLLOWED, _FOLLOWED_ENTRIES * active.size // max(entries, 1))
     followed = sample[:: -(-sample.size // n_followed)].copy()
-    # Signed ties can also persist in the difference between their two channels.
-    signs = np.array(
-        [np.resize([1, sign], gains.size) for sign in (1, -1)[: 1 + reweighting.split_signs]]
-    )
+    signs = reweighting.signs(gains.size)  # ties can also persist in the difference of two channels
     parts = job.map("node-degrees", _strengths, gains, sample, bins, followed, signs)
     strengths, profiles, repeated = map(np.concatenate, zip(*parts, strict=True))
     persistence = min(_persistence(strengths, followed, repeated), int(np.count_nonzero(totals)))
     nodes = active, strengths, sample, profiles
-    return Ties(job, reweighting, gains, totals, entries, *nodes, bins, persistence)
+    return Ties(job, reweighting, gains, totals, entries, *nodes, bins, followed, persistence)
 
 
 def _persistence(strengths: np.ndarray, nodes: np.ndarray, repeated: np.ndarray) -> float:
