@@ -44,17 +44,18 @@ def layer_positions(names: Sequence[Any], layers: Any) -> np.ndarray:
     array([2, 0, 1])
     """
     count = len(names)
+    by_name = {str(name): at for at, name in enumerate(names)}
     try:
         if layers is None or isinstance(layers, slice):
             return np.arange(count)[layers or slice(None)]
-        listed = [layers] if isinstance(layers, str | Integral) else list(layers)
+        is_lone = isinstance(layers, str | Integral) or str(layers) in by_name
+        listed = [layers] if is_lone else list(layers)
     except TypeError as error:
         raise InputError(f"layers must be positions, names or a slice; got {layers!r}.") from error
     if any(isinstance(layer, bool | np.bool_) for layer in listed):
         if len(listed) != count:
             raise InputError(f"A mask of layers needs {count} values; got {len(listed)}.")
         return np.flatnonzero(np.array(listed))
-    by_name = {str(name): at for at, name in enumerate(names)}
 
     def position(layer: Any) -> int:
         if isinstance(layer, Integral) and -count <= int(layer) < count:
