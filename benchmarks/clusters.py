@@ -8,8 +8,8 @@ import numpy as np
 
 from dmlsbm.algorithms.operators import normalised_squares
 from dmlsbm.algorithms.ties import as_counts
-from dmlsbm.execution.memory import planned_job
-from dmlsbm.execution.tall import inner
+from dmlsbm.engine.memory import planned_job
+from dmlsbm.engine.tall import inner
 
 
 def peak_bytes():

@@ -19,7 +19,7 @@ from benchmarks.baseline import baseline
 from benchmarks.timing import alternate, counting_passes, row
 from benchmarks.workloads import WORKLOADS, Workload
 from dmlsbm import MultilayerSBM, misclustering
-from dmlsbm.execution.threads import thread_map
+from dmlsbm.engine.threads import thread_map
 
 ERROR_ALLOWED = 1e-4
 COLUMNS = (

@@ -19,7 +19,7 @@ from benchmarks.timing import counting_passes, row, timed
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, misclustering
 from dmlsbm.command.workers import computing
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
 
 
 def billion(options, folder):

@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 
-from dmlsbm.execution.job import Job
+from dmlsbm.engine.job import Job
 
 # Passes that gather a row of a panel, or a label, for each entry.
 _PANEL_PASSES = "sum-of-squares", "sum-of-layers", "mix-layers", "layer-cores"

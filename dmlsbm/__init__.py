@@ -16,7 +16,7 @@ _HOMES = {
     "simulate": "network",
     "DynamicSBM": "estimators.dynamic",
     "MultilayerSBM": "estimators.multilayer",
-    "misclustering": "algorithms.labels",
+    "misclustering": "labels",
     "randomized_eigh": "estimators.matrices",
     "spectrum": "estimators.matrices",
     "squares_operator": "estimators.matrices",

@@ -8,7 +8,7 @@ from html import escape
 from numbers import Integral
 from typing import Any
 
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
 from dmlsbm.wording import bin_length
 
 _LISTED = 12  # items of a list

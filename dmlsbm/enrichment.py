@@ -9,8 +9,8 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.stats import false_discovery_control, hypergeom
 
-from dmlsbm.algorithms.memberships import usual_labels
 from dmlsbm.errors import InputError
+from dmlsbm.memberships import usual_labels
 from dmlsbm.sources.annotations import Sets, as_text, read_sets
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.wording import first_few

@@ -13,10 +13,10 @@ from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Contents
 from dmlsbm.blocks.names import layer_positions
 from dmlsbm.display import network_html, notebook_progress
-from dmlsbm.execution import progress
-from dmlsbm.execution.census import count_edges
-from dmlsbm.execution.job import Job, executor_for, load_all
-from dmlsbm.execution.memory import fits_here
+from dmlsbm.engine import progress
+from dmlsbm.engine.job import Job, executor_for, load_all
+from dmlsbm.engine.layer_statistics import count_edges
+from dmlsbm.engine.memory import fits_here
 from dmlsbm.sources import formats, simulator
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.wording import counted
@@ -166,7 +166,7 @@ class Network:
 
     def to_dask(self) -> "dask.array.Array":
         """The layers as a lazy L x n x n Dask array of `sparse` chunks."""
-        from dmlsbm.algorithms.explicit import layers_array
+        from dmlsbm.engine.explicit import layers_array
 
         return layers_array(self.contents.blocks)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dmlsbm.blocks.contents import Blocks
-from dmlsbm.execution.job import load_block
+from dmlsbm.engine.job import load_block
 from dmlsbm.network import Network
 from dmlsbm.sources.matrices import from_matrices
 from dmlsbm.sources.store import open_store

@@ -16,7 +16,7 @@ from benchmarks.clusters import Peaks, bytes_between_workers
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, ResourceError, misclustering
 from dmlsbm.algorithms.methods import METHODS
-from dmlsbm.execution import cache, progress
+from dmlsbm.engine import cache, progress
 
 
 def own_cluster(**options):

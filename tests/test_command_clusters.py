@@ -19,7 +19,7 @@ from s3 import KEY, SECRET, bucket, s3_server  # noqa: F401
 
 import dmlsbm
 from dmlsbm.command.workers import computing
-from dmlsbm.execution.executor import current_executor
+from dmlsbm.engine.executor import current_executor
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 IN_THIS_PROCESS = {"processes": False, "threads_per_worker": 1, **LOOPBACK}
@@ -142,7 +142,7 @@ def test_workers_need_this_version(truth, package, found):
 KILLED = """
 import os, signal
 from dmlsbm.command import main
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
 
 def kill(stage):
     if stage.name == "eigenvectors" and stage.steps == 5:

@@ -14,7 +14,7 @@ from benchmarks.published import mean_error, three_groups, two_groups
 from dmlsbm import MultilayerSBM, Network, misclustering, simulate
 from dmlsbm.algorithms.least_squares import descend
 from dmlsbm.algorithms.ties import as_given
-from dmlsbm.execution.job import Job
+from dmlsbm.engine.job import Job
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -33,7 +33,7 @@ def test_progress_shows_in_a_kernel_and_is_then_cleared(tmp_path, monkeypatch):
     code = """
 import time
 from dmlsbm.display import notebook_progress
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
 
 with notebook_progress(), notebook_progress(), progress.stage("<sorting>", 4):
     time.sleep(0.4)

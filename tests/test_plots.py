@@ -9,9 +9,9 @@ from matplotlib.text import Text
 
 import dmlsbm
 from dmlsbm import InputError, plot
-from dmlsbm.algorithms import pictures
-from dmlsbm.algorithms.memberships import transitions
-from dmlsbm.execution.job import Job
+from dmlsbm.engine import pictures
+from dmlsbm.engine.job import Job
+from dmlsbm.memberships import transitions
 
 BLOCKS = 0.03 + 0.4 * np.array([np.eye(3), np.eye(3)[::-1], np.eye(3)])
 

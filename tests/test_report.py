@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import dmlsbm
-from dmlsbm.execution.job import Job
+from dmlsbm.engine.job import Job
 
 MARKUP = "<script>document.title = 'run'</script><img src=x>"
 BLOCKS = 0.02 + 0.5 * np.array([np.eye(3), np.eye(3)[::-1]])

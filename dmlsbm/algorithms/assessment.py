@@ -7,14 +7,14 @@ from scipy.special import xlogy
 
 from dmlsbm.algorithms import sweeps
 from dmlsbm.algorithms.activity import Activity
-from dmlsbm.algorithms.labels import numbers_by_size, numbers_like
-from dmlsbm.algorithms.memberships import group_sizes, pair_counts
 from dmlsbm.algorithms.methods import Clustering, Request
 from dmlsbm.algorithms.refine import describe
 from dmlsbm.algorithms.reweighting import Reweighting
 from dmlsbm.algorithms.sweeps import Doubts
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution.job import Job
+from dmlsbm.engine.job import Job
+from dmlsbm.labels import numbers_by_size, numbers_like
+from dmlsbm.memberships import group_sizes, pair_counts
 
 
 @dataclass(frozen=True, eq=False)

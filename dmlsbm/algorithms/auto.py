@@ -17,7 +17,7 @@ from dmlsbm.algorithms.eigensolver import Ritz, block_width
 from dmlsbm.algorithms.embedding import Effort, squares_steps, sum_eigenpairs, worth_trying
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import Search
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
 
 _CHEAP_RESTARTS = 4
 CLEAR_GAP = 1.5

@@ -9,7 +9,7 @@ from scipy.special import gammaln, xlogy
 
 from dmlsbm.algorithms.activity import Activity, kind_totals
 from dmlsbm.algorithms.evidence import FreeRates, InsideRates, Rates, cell_evidence
-from dmlsbm.algorithms.memberships import pair_counts
+from dmlsbm.memberships import pair_counts
 
 _MOST_POOLING = 30.0  # the most pseudo-ties by which a layer leans on the others
 _TINY = 1e-30

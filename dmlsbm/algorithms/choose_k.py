@@ -25,8 +25,8 @@ from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.reweighting import HELD_OUT
 from dmlsbm.algorithms.search import DECISIVE, Search
 from dmlsbm.algorithms.ties import Ties, training_ties
-from dmlsbm.execution import progress
-from dmlsbm.execution.checkpoint import Checkpoint
+from dmlsbm.engine import progress
+from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.kernels.lanes import WIDTH
 
 _SURPLUS = 2  # groups to spare before a count is believed

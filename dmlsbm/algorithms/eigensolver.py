@@ -11,8 +11,8 @@ from typing import Protocol
 import numpy as np
 import scipy.linalg
 
+from dmlsbm.engine.tall import Rows, Tall, combine, inner
 from dmlsbm.errors import InputError
-from dmlsbm.execution.tall import Rows, Tall, combine, inner
 from dmlsbm.kernels.lanes import padded
 
 DEPTH = 6  # blocks in the basis before a restart, where memory allows

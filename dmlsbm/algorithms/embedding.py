@@ -14,9 +14,9 @@ from dmlsbm.algorithms.operators import (
     warm_start,
 )
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution import progress
-from dmlsbm.execution.checkpoint import Checkpoint
-from dmlsbm.execution.tall import Tall
+from dmlsbm.engine import progress
+from dmlsbm.engine.checkpoint import Checkpoint
+from dmlsbm.engine.tall import Tall
 
 _CLOSE_ENOUGH = 0.03  # relative residual: refinement does the rest
 _COLD_ITERATIONS, _MOST_ITERATIONS = 3, 20

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dmlsbm.algorithms.labels import compact
-from dmlsbm.execution.tall import Tall
-from dmlsbm.execution.threads import thread_map
+from dmlsbm.engine.tall import Tall
+from dmlsbm.engine.threads import thread_map
 from dmlsbm.kernels import hashing
 from dmlsbm.kernels.kmeans import assign_points, kmeans
 from dmlsbm.kernels.lanes import lane_table
+from dmlsbm.labels import compact
 
 _SAMPLE, _SAMPLE_A_GROUP = 2000, 100
 _SETTLED = 1e-2  # movement of the centres, where rows have about unit length

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmlsbm.algorithms import sweeps
-from dmlsbm.algorithms.memberships import pair_counts
 from dmlsbm.algorithms.ties import Ties
+from dmlsbm.memberships import pair_counts
 
 _MAX_STEPS = 100
 _EXACT_CELLS = 2**15

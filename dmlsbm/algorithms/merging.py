@@ -8,8 +8,8 @@ from scipy.special import entr
 
 from dmlsbm.algorithms.activity import Activity
 from dmlsbm.algorithms.blockmodel import BlockModel
-from dmlsbm.algorithms.labels import compact
 from dmlsbm.algorithms.refine import Fit
+from dmlsbm.labels import compact
 
 Gains = Callable[[BlockModel, int], np.ndarray]
 

@@ -12,10 +12,10 @@ from dmlsbm.algorithms.published import PUBLISHED, Spectral
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties, as_counts, as_given
+from dmlsbm.engine import progress
+from dmlsbm.engine.checkpoint import Checkpoint
+from dmlsbm.engine.job import Job
 from dmlsbm.errors import InputError
-from dmlsbm.execution import progress
-from dmlsbm.execution.checkpoint import Checkpoint
-from dmlsbm.execution.job import Job
 
 METHODS = ("auto", *PUBLISHED)
 _MUCH = 1.3  # persistence, for which a second fit is worth its cost

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution.executor import Handle
-from dmlsbm.execution.panels import Panels
-from dmlsbm.execution.tall import Rows, Tall, combine, inner, side_by_side
+from dmlsbm.engine.executor import Handle
+from dmlsbm.engine.panels import Panels
+from dmlsbm.engine.tall import Rows, Tall, combine, inner, side_by_side
 from dmlsbm.kernels import degrees, products
 from dmlsbm.kernels.lanes import WIDTH, aligned_zeros, lane_table
 from dmlsbm.kernels.layout import Block

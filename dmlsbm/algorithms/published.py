@@ -12,9 +12,9 @@ from dmlsbm.algorithms.least_squares import least_squares
 from dmlsbm.algorithms.operators import LayerOperator, Squares, Sum
 from dmlsbm.algorithms.ties import Ties
 from dmlsbm.algorithms.weighted_sum import Centred, weighted_sum
-from dmlsbm.execution import progress
-from dmlsbm.execution.panels import UNSCALED
-from dmlsbm.execution.tall import Tall, combine
+from dmlsbm.engine import progress
+from dmlsbm.engine.panels import UNSCALED
+from dmlsbm.engine.tall import Tall, combine
 
 
 @dataclass(frozen=True, eq=False)

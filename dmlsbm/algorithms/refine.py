@@ -9,11 +9,11 @@ from scipy.special import entr
 from dmlsbm.algorithms import sweeps
 from dmlsbm.algorithms.activity import choose_activity
 from dmlsbm.algorithms.blockmodel import BlockModel
-from dmlsbm.algorithms.labels import compact
 from dmlsbm.algorithms.operators import layer_cores, mix_layers
 from dmlsbm.algorithms.sweeps import Doubts
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution.tall import Tall
+from dmlsbm.engine.tall import Tall
+from dmlsbm.labels import compact
 
 _SETTLED = 2e-4  # share of nodes that moved
 _NEARLY_SETTLED = 0.02  # from here on, nodes that were sure are not asked again

@@ -13,8 +13,8 @@ from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks, BlockSource
-from dmlsbm.execution import progress
-from dmlsbm.execution.job import load_block
+from dmlsbm.engine import progress
+from dmlsbm.engine.job import load_block
 from dmlsbm.kernels.layout import Block
 
 _SAMPLE = 4096

@@ -10,8 +10,8 @@ from dmlsbm.algorithms.embedding import Effort, directions, embed
 from dmlsbm.algorithms.operators import normalised_squares, warm_start
 from dmlsbm.algorithms.refine import Fit, describe
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution import progress
-from dmlsbm.execution.tall import Tall, combine
+from dmlsbm.engine import progress
+from dmlsbm.engine.tall import Tall, combine
 from dmlsbm.kernels.lanes import WIDTH
 
 _UNEQUAL = 4  # the largest group over the smallest

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from dmlsbm.algorithms.labels import compact
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution.job import Job
+from dmlsbm.engine.job import Job
 from dmlsbm.kernels import sweeps
 from dmlsbm.kernels.lanes import lane_table
 from dmlsbm.kernels.layout import Block
+from dmlsbm.labels import compact
 
 SURE = 1e-6  # doubt below which a node's probabilities are not worth sending
 _WORTH_RECOUNTING = 0.25  # share of nodes moved

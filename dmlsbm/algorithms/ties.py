@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from dmlsbm.algorithms.reweighting import Reweighting
+from dmlsbm.engine.job import Job
+from dmlsbm.engine.panels import Panels
 from dmlsbm.errors import InputError
-from dmlsbm.execution.job import Job
-from dmlsbm.execution.panels import Panels
 from dmlsbm.kernels import degrees, repeats
 from dmlsbm.kernels.layout import Block
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dmlsbm.algorithms.operators import Squares, layer_cores, mix_layers
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution.tall import Tall, combine, inner
+from dmlsbm.engine.tall import Tall, combine, inner
 
 _MAX_STEPS = 30
 _SETTLED = 1e-4  # relative gain in the objective

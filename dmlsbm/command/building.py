@@ -179,8 +179,8 @@ def coexpress(
 
 def _describe(this: "Run", network: "Network") -> None:
     from dmlsbm.command import describing
-    from dmlsbm.execution.census import take_census
+    from dmlsbm.engine.layer_statistics import count_nodes
 
-    n_isolated = take_census(network.contents.blocks).n_isolated
+    n_isolated = count_nodes(network.contents.blocks).n_isolated
     this.lines[:0] = describing.describe(network, n_isolated)
     this.record["network"] = describing.facts(network, n_isolated)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
 from dmlsbm.urls import shown
 
 _HEARTBEAT = 30  # seconds between the log lines of one stage

@@ -18,20 +18,20 @@ def info(
 ) -> None:
     """Show what was understood of the input, layer by layer."""
     from dmlsbm.command import describing, run
-    from dmlsbm.execution.census import take_census
+    from dmlsbm.engine.layer_statistics import count_nodes
     from dmlsbm.network import read
 
     with run.start(running, inputs=inputs, reading=reading, other_files=["-"]) as this:
         network = read(inputs, **reading)
-        census = take_census(network.contents.blocks)
-        facts = this.record["network"] = describing.facts(network, census.n_isolated)
+        nodes = count_nodes(network.contents.blocks)
+        facts = this.record["network"] = describing.facts(network, nodes.n_isolated)
         if as_json:
-            rows = zip(network.layer_names, network.layer_edges, census.layer_nodes, strict=True)
+            rows = zip(network.layer_names, network.layer_edges, nodes.layer_nodes, strict=True)
             layers = [dict(zip(("name", "n_edges", "n_nodes"), row, strict=True)) for row in rows]
             this.write_text("-", run.as_json({**facts, "layers": layers}))
         else:
-            table = describing.layer_table(network, nodes_with_ties=census.layer_nodes)
-            lines = describing.describe(network, census.n_isolated)
+            table = describing.layer_table(network, nodes_with_ties=nodes.layer_nodes)
+            lines = describing.describe(network, nodes.n_isolated)
             this.write_text("-", "\n".join([*lines, "", table, ""]))
 
 

@@ -111,7 +111,7 @@ def label_table(model: Any, network: "Network", confidence: bool) -> Iterator["C
 
 
 def facts(model: Any) -> dict[str, Any]:
-    from dmlsbm.algorithms.memberships import group_sizes
+    from dmlsbm.memberships import group_sizes
 
     names = (name for name in _FITTED.split() if hasattr(model, f"{name}_"))
     found = {name: getattr(model, f"{name}_") for name in names}

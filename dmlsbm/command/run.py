@@ -15,8 +15,8 @@ import click
 from dmlsbm.command import console, outputs, tables
 from dmlsbm.command.outputs import Output
 from dmlsbm.command.workers import computing
-from dmlsbm.execution import progress
-from dmlsbm.execution.executor import current_executor
+from dmlsbm.engine import progress
+from dmlsbm.engine.executor import current_executor
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.urls import shown
 from dmlsbm.wording import to_json

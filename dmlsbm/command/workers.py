@@ -85,7 +85,7 @@ def _running_cluster(scheduler: str, wait_for: int | None) -> Iterator[None]:
     from distributed.comm import CommClosedError
     from distributed.utils import silence_logging_cmgr
 
-    from dmlsbm.execution.cluster import Cluster
+    from dmlsbm.engine.cluster import Cluster
 
     address = _address(scheduler)
     try:

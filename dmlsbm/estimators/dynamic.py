@@ -12,18 +12,18 @@ from dmlsbm.algorithms.dynamic.fitting import Tracking, track
 from dmlsbm.algorithms.dynamic.passes import Timeline, memory_needed, weights_as_given
 from dmlsbm.algorithms.eigensolver import MAX_ITER, block_width
 from dmlsbm.algorithms.embedding import Effort
-from dmlsbm.algorithms.labels import MAX_GROUPS
-from dmlsbm.algorithms.memberships import pair_counts
 from dmlsbm.algorithms.methods import Request
 from dmlsbm.algorithms.ties import as_counts
 from dmlsbm.display import ShownInNotebooks, notebook_progress
+from dmlsbm.engine import progress
+from dmlsbm.engine.checkpoint import Checkpoint
+from dmlsbm.engine.executor import current_executor
+from dmlsbm.engine.memory import Plan, plan_memory, planned_job
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
 from dmlsbm.estimators.summary import describe_paths
-from dmlsbm.execution import progress
-from dmlsbm.execution.checkpoint import Checkpoint
-from dmlsbm.execution.executor import current_executor
-from dmlsbm.execution.memory import Plan, plan_memory, planned_job
+from dmlsbm.labels import MAX_GROUPS
+from dmlsbm.memberships import pair_counts
 from dmlsbm.network import Network, as_network
 
 if TYPE_CHECKING:

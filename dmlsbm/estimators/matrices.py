@@ -10,11 +10,11 @@ from dmlsbm.algorithms.eigensolver import MAX_ITER, Operator, Ritz, block_width
 from dmlsbm.algorithms.operators import normalised_squares
 from dmlsbm.algorithms.published import published_operator
 from dmlsbm.algorithms.ties import as_counts, as_given
+from dmlsbm.engine import progress
+from dmlsbm.engine.job import Job
+from dmlsbm.engine.memory import planned_job
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
-from dmlsbm.execution import progress
-from dmlsbm.execution.job import Job
-from dmlsbm.execution.memory import planned_job
 from dmlsbm.network import Network, as_network
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def sum_of_squares(
            [0., 0., 0.],
            [1., 0., 0.]])
     """
-    from dmlsbm.algorithms.explicit import squares_array
+    from dmlsbm.engine.explicit import squares_array
 
     side = None if chunks is None else inputs.check_count("chunks", chunks)
     return squares_array(as_network(network).contents.blocks, debias, side)
@@ -145,7 +145,7 @@ def _eigenpairs(
             with planned_job(matrix.network.contents.blocks, width) as (job, plan):
                 operator, unit = matrix.on(job)
                 return solve(operator, depth=plan.depth, by_size=matrix.method == "sum"), unit
-        from dmlsbm.algorithms.explicit import Explicit
+        from dmlsbm.engine.explicit import Explicit
 
         explicit = Explicit(matrix)
         return solve(explicit), explicit.unit

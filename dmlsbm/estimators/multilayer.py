@@ -12,21 +12,21 @@ from dmlsbm.algorithms.assessment import Assessment, assess
 from dmlsbm.algorithms.choose_k import RULES
 from dmlsbm.algorithms.eigensolver import MAX_ITER, block_width
 from dmlsbm.algorithms.embedding import Effort
-from dmlsbm.algorithms.labels import MAX_GROUPS
 from dmlsbm.algorithms.methods import METHODS, Clustering, Request, cluster
 from dmlsbm.algorithms.roles import with_roles_apart
 from dmlsbm.blocks.contents import Blocks
 from dmlsbm.blocks.names import as_numpy
 from dmlsbm.display import ShownInNotebooks, notebook_progress
+from dmlsbm.engine import progress
+from dmlsbm.engine.checkpoint import Checkpoint
+from dmlsbm.engine.executor import current_executor
+from dmlsbm.engine.job import Job
+from dmlsbm.engine.memory import Plan, plan_memory, planned_job
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
 from dmlsbm.estimators.newcomers import Fitted, with_newcomers
 from dmlsbm.estimators.summary import describe_fit
-from dmlsbm.execution import progress
-from dmlsbm.execution.checkpoint import Checkpoint
-from dmlsbm.execution.executor import current_executor
-from dmlsbm.execution.job import Job
-from dmlsbm.execution.memory import Plan, plan_memory, planned_job
+from dmlsbm.labels import MAX_GROUPS
 from dmlsbm.network import Network, as_network
 
 if TYPE_CHECKING:

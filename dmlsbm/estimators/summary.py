@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dmlsbm.algorithms.choose_k import Selection
-from dmlsbm.algorithms.memberships import group_sizes
 from dmlsbm.algorithms.search import DECISIVE
+from dmlsbm.memberships import group_sizes
 from dmlsbm.wording import counted, first_few
 
 _SHOWN = 3  # layers

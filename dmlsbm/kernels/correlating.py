@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 
 _FLAT = 1e-12  # a variance below this, of a total of 1, is rounding
 

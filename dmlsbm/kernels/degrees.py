@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 from dmlsbm.kernels.lanes import load, splat, store
 from dmlsbm.kernels.layout import Block
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 from dmlsbm.kernels.hashing import draw, uniform
 
 _DENSE = 0.7  # expected hits a pair, above which trying each pair is cheaper

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 
 
 @kernel

@@ -5,7 +5,7 @@ scikit-learn's takes longer to start than a whole fit of a small network.
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 from dmlsbm.kernels.hashing import uniform
 from dmlsbm.kernels.lanes import WIDTH, load, splat, store
 

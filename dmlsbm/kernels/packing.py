@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 
 _BATCH = 8
 _SHORT_ROW = 48  # up to here insertion sort beats radix sort

@@ -6,7 +6,7 @@ the nodes as their last axis, so that the loops over it vectorise.
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 from dmlsbm.kernels.degrees import row_strengths
 from dmlsbm.kernels.lanes import WIDTH, prefetch
 from dmlsbm.kernels.layout import Block

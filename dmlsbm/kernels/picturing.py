@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 from dmlsbm.kernels.layout import Block
 
 

@@ -5,7 +5,7 @@ Channel c stands for the matrix `gains[c]` times its weights; a gain of 0 skips 
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 from dmlsbm.kernels.lanes import WIDTH, load, prefetch, splat, store
 from dmlsbm.kernels.layout import Block
 

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 from dmlsbm.kernels.hashing import uniform
 from dmlsbm.kernels.lanes import WIDTH, load, splat, store
 from dmlsbm.kernels.layout import Block

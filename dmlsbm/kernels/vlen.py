@@ -5,7 +5,7 @@ numcodecs would make a Python string of every name, each time that a store is re
 
 import numpy as np
 
-from dmlsbm.kernels.compiler import kernel
+from dmlsbm.compiler import kernel
 
 
 @kernel

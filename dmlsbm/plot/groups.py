@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from sklearn.utils.validation import check_is_fitted
 
-from dmlsbm.algorithms.memberships import group_sizes, transitions
 from dmlsbm.errors import InputError
+from dmlsbm.memberships import group_sizes, transitions
 from dmlsbm.plot import style, tiles
 
 _MOST_POINTS = 400  # lines with more tangle, and a heat map reads better

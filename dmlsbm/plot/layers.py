@@ -7,12 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from sklearn.utils.validation import check_is_fitted
 
-from dmlsbm.algorithms import pictures
-from dmlsbm.algorithms.memberships import group_sizes, usual_labels
+from dmlsbm.engine import pictures, progress
+from dmlsbm.engine.job import Job
 from dmlsbm.errors import InputError
 from dmlsbm.estimators.inputs import check_count
-from dmlsbm.execution import progress
-from dmlsbm.execution.job import Job
+from dmlsbm.memberships import group_sizes, usual_labels
 from dmlsbm.network import Network, as_network
 from dmlsbm.plot import style, tiles
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from dmlsbm.algorithms.memberships import usual_labels
 from dmlsbm.errors import InputError
+from dmlsbm.memberships import usual_labels
 from dmlsbm.plot import style
 
 _SCORES = {

@@ -13,7 +13,7 @@ import fsspec
 import jinja2
 
 from dmlsbm.display import notebook_progress
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
 from dmlsbm.network import as_network
 from dmlsbm.plot.layers import check_same_nodes
 from dmlsbm.plot.tiles import MOST_LAYERS

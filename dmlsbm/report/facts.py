@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from dmlsbm._version import __version__
-from dmlsbm.algorithms.memberships import group_sizes, layers_spent, usual_labels
 from dmlsbm.display import network_facts
+from dmlsbm.memberships import group_sizes, layers_spent, usual_labels
 from dmlsbm.network import Network
 from dmlsbm.plot import style
 from dmlsbm.urls import shown

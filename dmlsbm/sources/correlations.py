@@ -8,11 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from dmlsbm.blocks.contents import Contents
+from dmlsbm.engine import progress
+from dmlsbm.engine.executor import Executor, Threads, current_executor
+from dmlsbm.engine.memory import fits_here
+from dmlsbm.engine.threads import single_threaded_blas, thread_map
 from dmlsbm.errors import InputError, ResourceError
-from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Executor, Threads, current_executor
-from dmlsbm.execution.memory import fits_here
-from dmlsbm.execution.threads import single_threaded_blas, thread_map
 from dmlsbm.kernels import correlating
 from dmlsbm.sources.expression import LEAST_SAMPLES, Expression, read_expression
 from dmlsbm.sources.matrices import from_matrices

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from dmlsbm.blocks.contents import MAX_NODES, Blocks, Contents
 from dmlsbm.blocks.names import name_array
+from dmlsbm.engine.threads import thread_map
 from dmlsbm.errors import InputError
-from dmlsbm.execution.threads import thread_map
 from dmlsbm.sources.packing import pack_channels
 
 _ROUNDING = {4: 1e-6, 8: 1e-12}  # asymmetry forgiven, against the largest weight, by float size

@@ -9,7 +9,7 @@ import numpy as np
 
 from dmlsbm.blocks.contents import cut_nodes
 from dmlsbm.blocks.convert import from_rows
-from dmlsbm.execution.threads import thread_map
+from dmlsbm.engine.threads import thread_map
 from dmlsbm.kernels import packing
 from dmlsbm.kernels.layout import Block
 

@@ -11,9 +11,9 @@ from dmlsbm.algorithms.dynamic import chain, windows
 from dmlsbm.algorithms.dynamic.model import PathFit, margin
 from dmlsbm.algorithms.dynamic.passes import Timeline, survey, sweep
 from dmlsbm.algorithms.embedding import Effort
-from dmlsbm.algorithms.memberships import usual_labels
 from dmlsbm.algorithms.search import DECISIVE
-from dmlsbm.execution import progress
+from dmlsbm.engine import progress
+from dmlsbm.memberships import usual_labels
 
 _MOST_SWEEPS, _CHECK_EVERY, _STEADY_SWEEPS = 48, 8, 3
 _FIRST_RATE = 0.1  # the most that the chance of moving is taken to be before it is learnt

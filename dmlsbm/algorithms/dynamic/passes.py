@@ -8,13 +8,13 @@ import numpy as np
 
 from dmlsbm.algorithms.activity import OVERDISPERSED, Activity
 from dmlsbm.algorithms.dynamic.model import PathFit
-from dmlsbm.algorithms.labels import compact
 from dmlsbm.algorithms.reweighting import Reweighting
 from dmlsbm.algorithms.ties import Ties
-from dmlsbm.execution.job import total
+from dmlsbm.engine.job import total
 from dmlsbm.kernels import paths as kernels
 from dmlsbm.kernels.lanes import lane_table
 from dmlsbm.kernels.layout import Block
+from dmlsbm.labels import compact
 
 _SCRATCH = 2**21  # times x groups x nodes worked on at once
 

@@ -7,9 +7,9 @@ from dmlsbm.algorithms.activity import degrees_show_groups
 from dmlsbm.algorithms.dynamic.passes import Timeline
 from dmlsbm.algorithms.eigensolver import block_width
 from dmlsbm.algorithms.embedding import Effort, squares_steps, worth_trying
-from dmlsbm.algorithms.labels import best_matching, compact, numbers_like
 from dmlsbm.algorithms.search import Search
 from dmlsbm.algorithms.ties import Ties, as_counts
+from dmlsbm.labels import best_matching, compact, numbers_like
 
 _NARROWING = 3
 _MOST_WINDOWS = 100

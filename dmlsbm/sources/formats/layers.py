@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from dmlsbm.blocks.names import name_array
+from dmlsbm.engine.executor import Threads
+from dmlsbm.engine.memory import fits_here
 from dmlsbm.errors import InputError
-from dmlsbm.execution.executor import Threads
-from dmlsbm.execution.memory import fits_here
 
 MAX_DECLARED_NODES = 10**8
 

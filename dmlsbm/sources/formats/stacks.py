@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import IO
 
 from dmlsbm.blocks.contents import Contents
+from dmlsbm.engine import progress
 from dmlsbm.errors import InputError
-from dmlsbm.execution import progress
 from dmlsbm.sources.files import File
 from dmlsbm.sources.formats import adjacency, arrays, market, matlab
 from dmlsbm.sources.formats.companions import (

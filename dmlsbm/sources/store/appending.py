@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dmlsbm.blocks.contents import Contents
+from dmlsbm.engine.layer_statistics import count_edges
 from dmlsbm.errors import InputError
-from dmlsbm.execution.census import count_edges
 from dmlsbm.sources.names import name_order, value_order
 from dmlsbm.sources.store import folding, reading, writing
 from dmlsbm.sources.store.batch import Batch

@@ -15,9 +15,9 @@ import numpy as np
 
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks, Contents
-from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Executor, Handle
-from dmlsbm.execution.job import Job, executor_for
+from dmlsbm.engine import progress
+from dmlsbm.engine.executor import Executor, Handle
+from dmlsbm.engine.job import Job, executor_for
 from dmlsbm.kernels import packing
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources.store import arrays, folding, nodes

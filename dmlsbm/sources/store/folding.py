@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from dmlsbm.blocks.contents import BLOCK_ENTRIES, cut_nodes
-from dmlsbm.execution.executor import current_executor
+from dmlsbm.engine.executor import current_executor
 from dmlsbm.sources.store import nodes, reading, writing
 from dmlsbm.sources.store.manifest import Manifest, Segment
 from dmlsbm.sources.store.transaction import Transaction

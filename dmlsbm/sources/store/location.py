@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from dmlsbm.engine.threads import thread_map
 from dmlsbm.errors import StoreError, cause_of
-from dmlsbm.execution.threads import thread_map
 from dmlsbm.urls import shown
 
 PARTIAL_FILE = re.compile(r".+\.[0-9a-f]{32}\.partial")  # a local one, until it is whole

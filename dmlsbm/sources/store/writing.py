@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from dmlsbm.blocks.contents import Blocks, Contents
+from dmlsbm.engine import progress
+from dmlsbm.engine.executor import Executor, Handle
+from dmlsbm.engine.job import Job, executor_for
 from dmlsbm.errors import StoreError
-from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Executor, Handle
-from dmlsbm.execution.job import Job, executor_for
 from dmlsbm.kernels import stored
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources.store import nodes

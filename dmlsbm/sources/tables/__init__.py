@@ -13,8 +13,8 @@ from typing import Any
 import pyarrow as pa
 
 from dmlsbm.blocks.contents import Contents
+from dmlsbm.engine.threads import thread_map
 from dmlsbm.errors import InputError
-from dmlsbm.execution.threads import thread_map
 from dmlsbm.sources.files import PARQUET, WORKBOOKS, File
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import typed, workbooks

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import MAX_NODES, Blocks, BlockSource, Contents, cut_nodes
+from dmlsbm.engine import progress
+from dmlsbm.engine.executor import Executor
+from dmlsbm.engine.job import split_evenly
 from dmlsbm.errors import InputError, ResourceError
-from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Executor
-from dmlsbm.execution.job import split_evenly
 from dmlsbm.kernels import tabulating
 from dmlsbm.kernels.layout import Block
 from dmlsbm.sources import arrow

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from dmlsbm.blocks.contents import Contents
+from dmlsbm.engine import progress
+from dmlsbm.engine.executor import Threads, current_executor
+from dmlsbm.engine.memory import SURELY_FITS
 from dmlsbm.errors import InputError
-from dmlsbm.execution import progress
-from dmlsbm.execution.executor import Threads, current_executor
-from dmlsbm.execution.memory import SURELY_FITS
 from dmlsbm.sources import arrow
 from dmlsbm.sources.options import ReadOptions
 from dmlsbm.sources.tables import layers, times

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from dmlsbm.engine.executor import Executor
 from dmlsbm.errors import ResourceError, cause_of
-from dmlsbm.execution.executor import Executor
 
 
 class Memory:

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from dmlsbm._version import __version__
+from dmlsbm.engine.job import Job
+from dmlsbm.engine.tall import Rows, Tall
 from dmlsbm.errors import StoreError, cause_of
-from dmlsbm.execution.job import Job
-from dmlsbm.execution.tall import Rows, Tall
 from dmlsbm.kernels.layout import Block
 from dmlsbm.wording import to_json
 

@@ -1,4 +1,4 @@
-"""How many ties each layer has, and who has them."""
+"""How many edges and connected nodes each layer has."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks
-from dmlsbm.execution import progress
-from dmlsbm.execution.job import Job
+from dmlsbm.engine import progress
+from dmlsbm.engine.job import Job
 from dmlsbm.kernels.layout import Block
 
 
-class Census(NamedTuple):
-    layer_nodes: np.ndarray  # the nodes with a tie in each layer
+class NodeCounts(NamedTuple):
+    layer_nodes: np.ndarray  # the nodes with an edge in each layer
     n_isolated: int
 
 
@@ -22,10 +22,10 @@ def count_edges(blocks: Blocks) -> np.ndarray:
     return convert.layer_edges(entries, blocks.n_layers)
 
 
-def take_census(blocks: Blocks) -> Census:
+def count_nodes(blocks: Blocks) -> NodeCounts:
     with progress.stage("counting nodes"), Job.light(blocks) as job:
-        counts = job.sum("census", _count, blocks.n_layers, blocks.directed)
-    return Census(counts[:-1], int(counts[-1]))
+        counts = job.sum("count-nodes", _count, blocks.n_layers, blocks.directed)
+    return NodeCounts(counts[:-1], int(counts[-1]))
 
 
 def _count(block: Block, n_layers: int, directed: bool) -> np.ndarray:

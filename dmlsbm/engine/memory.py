@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from dmlsbm.blocks.contents import Blocks
+from dmlsbm.engine.executor import Executor, Threads, current_executor
+from dmlsbm.engine.job import Job
+from dmlsbm.engine.threads import single_threaded_blas
 from dmlsbm.errors import ResourceError
-from dmlsbm.execution.executor import Executor, Threads, current_executor
-from dmlsbm.execution.job import Job
-from dmlsbm.execution.threads import single_threaded_blas
 from dmlsbm.kernels.lanes import WIDTH
 
 # A Dask worker pauses at 80% of its limit, and cannot spill what it does not manage.
@@ -113,7 +113,7 @@ def planned_job(blocks: Blocks, width: int, extra_bytes: int = 0) -> Iterator[tu
     plan = plan_memory(blocks, width, executor, extra_bytes)
     job = Job(blocks, executor=executor)
     if executor.is_cluster:
-        from dmlsbm.execution import homing
+        from dmlsbm.engine import homing
 
         if homing.is_small(blocks, width):
             job = homing.HomingJob(blocks, executor, plan_memory(blocks, width, Threads()))

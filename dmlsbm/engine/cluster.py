@@ -12,8 +12,8 @@ import distributed
 from distributed.system import MEMORY_LIMIT
 
 from dmlsbm._version import __version__
+from dmlsbm.engine.executor import Handle, Worker
 from dmlsbm.errors import ResourceError
-from dmlsbm.execution.executor import Handle, Worker
 
 logger = logging.getLogger(__name__)
 

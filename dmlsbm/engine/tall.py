@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dmlsbm.execution.executor import Executor, Handle
+from dmlsbm.engine.executor import Executor, Handle
 from dmlsbm.kernels.hashing import noise
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.execution.executor import Handle
-from dmlsbm.execution.job import Job, Share, total
-from dmlsbm.execution.tall import Rows, Tall
-from dmlsbm.execution.threads import thread_map
+from dmlsbm.engine.executor import Handle
+from dmlsbm.engine.job import Job, Share, total
+from dmlsbm.engine.tall import Rows, Tall
+from dmlsbm.engine.threads import thread_map
 from dmlsbm.kernels import products
 from dmlsbm.kernels.lanes import WIDTH, aligned_zeros, padded
 from dmlsbm.kernels.layout import Block

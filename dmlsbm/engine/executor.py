@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from dmlsbm.execution.threads import thread_count, thread_map
+from dmlsbm.engine.threads import thread_count, thread_map
 
 # A task's result where it was computed: the value itself on threads, a future on a cluster.
 Handle = Any
@@ -98,7 +98,7 @@ class Threads:
 def current_executor() -> Executor:
     """The active `distributed.Client` if there is one, else this process's threads."""
     if "distributed" in sys.modules:  # otherwise no client exists, and importing it is slow
-        from dmlsbm.execution.cluster import active_cluster
+        from dmlsbm.engine.cluster import active_cluster
 
         return active_cluster() or Threads()
     return Threads()

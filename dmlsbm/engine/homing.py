@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 from distributed import Future
 
 from dmlsbm.blocks.contents import Blocks
-from dmlsbm.execution.executor import Executor, Handle, Threads
-from dmlsbm.execution.job import Job, load_all
-from dmlsbm.execution.memory import Plan
+from dmlsbm.engine.executor import Executor, Handle, Threads
+from dmlsbm.engine.job import Job, load_all
+from dmlsbm.engine.memory import Plan
 
 _FEW_PASSES = 8
 _MOST_ENTRIES, _MOST_PANEL_CELLS = 2**23, 2**21  # a few hundred MB in all

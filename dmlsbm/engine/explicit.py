@@ -12,10 +12,10 @@ import sparse
 
 from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import Blocks, BlockSource
+from dmlsbm.engine.executor import current_executor
+from dmlsbm.engine.job import load_block, total
+from dmlsbm.engine.tall import Rows, Tall
 from dmlsbm.errors import InputError
-from dmlsbm.execution.executor import current_executor
-from dmlsbm.execution.job import load_block, total
-from dmlsbm.execution.tall import Rows, Tall
 
 _TILE_ENTRIES = 2**22  # aimed at in a chunk of the square
 _MOST_TILES = 64  # along a side

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmlsbm.algorithms.memberships import pair_counts
 from dmlsbm.blocks.contents import Blocks
-from dmlsbm.execution.job import Job
+from dmlsbm.engine.job import Job
 from dmlsbm.kernels import picturing
 from dmlsbm.kernels.layout import Block
+from dmlsbm.memberships import pair_counts
 
 _MOST_PIXELS = 256  # a side, so that a node's bin is one byte and all of them stay in cache
 _FEWEST_PIXELS = 32

@@ -10,9 +10,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from dmlsbm.blocks.contents import Blocks, BlockSource
-from dmlsbm.execution import cache, progress
-from dmlsbm.execution.executor import Executor, Handle, Threads, current_executor
-from dmlsbm.execution.threads import thread_map
+from dmlsbm.engine import cache, progress
+from dmlsbm.engine.executor import Executor, Handle, Threads, current_executor
+from dmlsbm.engine.threads import thread_map
 from dmlsbm.kernels.layout import Block
 
 Result = TypeVar("Result")
