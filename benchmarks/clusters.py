@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dmlsbm.algorithms.operators import normalised_squares
-from dmlsbm.algorithms.ties import as_counts
-from dmlsbm.engine.memory import planned_job
+from dmlsbm.spectral.operators import normalised_squares
+from dmlsbm.sbm.preprocess import as_counts
+from dmlsbm.engine.memory import Needs, planned_job
 from dmlsbm.engine.tall import inner
 
 
@@ -33,18 +33,18 @@ class Peaks:
 
 
 def bytes_between_workers(client, network):
-    """What one product with a panel moves between workers."""
+    """What one product with 16 vectors moves between workers."""
 
     def sent():
         return sum(
             client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
         )
 
-    with planned_job(network.contents.blocks, 16) as (job, _):
+    with planned_job(network.contents.blocks, Needs(16)) as (job, _):
         operator = normalised_squares(as_counts(job, np.ones(network.n_layers), None))
-        panel = operator @ operator.rows.random(16, 0)
-        inner([panel], panel)
+        vectors = operator @ operator.rows.random(16, 0)
+        inner([vectors], vectors)
         before = sent()
-        panel = operator @ panel
-        inner([panel], panel)
+        vectors = operator @ vectors
+        inner([vectors], vectors)
         return sent() - before

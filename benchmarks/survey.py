@@ -21,8 +21,8 @@ from benchmarks.speed import python
 from benchmarks.timing import row, timed
 from benchmarks.workloads import Workload
 from dmlsbm import DynamicSBM, MultilayerSBM, Network, plot
-from dmlsbm.algorithms.choose_k import RULES
-from dmlsbm.algorithms.methods import METHODS
+from dmlsbm.sbm.selection import RULES
+from dmlsbm.sbm.fitting import METHODS
 from dmlsbm.command.workers import computing
 
 K = 5

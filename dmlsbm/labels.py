@@ -6,7 +6,7 @@ import numpy as np
 
 from dmlsbm.errors import InputError
 
-MAX_GROUPS = 1000  # tables of layers x K x K are kept and sent whole
+MAX_GROUPS = 2**24
 
 
 def compact(labels: np.ndarray, k: int) -> np.ndarray:
@@ -32,31 +32,32 @@ def misclustering(truth: Any, labels: Any) -> float:
 
 def best_matching(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of a left and a right group that share the most nodes, and how many each shares."""
-    from scipy.optimize import linear_sum_assignment
+    import scipy.sparse as sp
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
     rows, columns = int(left.max(initial=0)) + 1, int(right.max(initial=0)) + 1
-    shared = np.bincount(left.astype(np.int64) * columns + right, minlength=rows * columns)
-    shared = shared.reshape(rows, columns)
-    pairs = linear_sum_assignment(shared, maximize=True)
-    return *pairs, shared[pairs]
+    shared = sp.csr_array((np.ones(left.size), (left, right)), (rows, columns))
+    # A column of its own lets each row go unmatched, and adding 1 to all keeps that an edge.
+    options = sp.hstack([shared + (shared > 0), sp.eye_array(rows)], format="csr")
+    lefts, rights = min_weight_full_bipartite_matching(options, maximize=True)
+    lefts, rights = lefts[rights < columns], rights[rights < columns]
+    return lefts, rights, shared[lefts, rights] if lefts.size else np.zeros(0)
 
 
 def numbers_by_size(labels: np.ndarray, k: int) -> np.ndarray:
     """A new number for each group: largest first, and equals by their first node."""
-    sizes = np.bincount(labels, minlength=k)
-    firsts = [
-        (labels == group).argmax() if (sizes == size).sum() > 1 else 0
-        for group, size in enumerate(sizes)
-    ]
-    return np.argsort(np.lexsort((np.array(firsts), -sizes)))
+    firsts = np.full(k, labels.size)
+    firsts[labels[::-1]] = np.arange(labels.size)[::-1]
+    return np.argsort(np.lexsort((firsts, -np.bincount(labels, minlength=k))))
 
 
 def numbers_like(labels: np.ndarray, k: int, earlier: np.ndarray) -> np.ndarray:
     """A new number for each group: that of the `earlier` group it continues, else a free one."""
     known = earlier >= 0
-    groups, continued, shared = best_matching(labels[known], earlier[known])
+    groups, continued, _ = best_matching(labels[known], earlier[known])
     numbers = np.full(k, -1)
-    numbers[groups[shared > 0]] = continued[shared > 0]
-    new = [group for group in np.argsort(numbers_by_size(labels, k)) if numbers[group] < 0]
+    numbers[groups] = continued
+    new = np.argsort(numbers_by_size(labels, k))
+    new = new[numbers[new] < 0]
     numbers[new] = np.setdiff1d(np.arange(k), numbers)[: len(new)]
     return numbers

@@ -5,9 +5,6 @@ import scipy.sparse as sp
 from drawn import error, planted, reweighted
 
 from dmlsbm import MultilayerSBM, misclustering, simulate
-from dmlsbm.algorithms.activity import Activity
-from dmlsbm.algorithms.blockmodel import BlockModel
-from dmlsbm.algorithms.ties import CHEAP_ENTRIES
 from dmlsbm.sources.patterns import with_degree
 
 
@@ -55,22 +52,6 @@ def test_a_published_method_can_use_the_chosen_k():
     assert model.embedding_.shape == (1500, 5) and misclustering(truth, model.labels_) < 0.01
 
 
-@pytest.mark.parametrize("activity", Activity)
-@pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("pattern", ["free", "inside"])
-def test_a_merge_gains_what_was_foreseen(activity, directed, pattern):
-    rng = np.random.default_rng(0)
-    sizes = np.array([9.0, 20, 30, 14, 11, 25, 18])
-    means = np.outer(sizes, sizes) / 100 * (1 + 20 * np.eye(7))
-    means = rng.uniform(1, 400, (6, 7, 7)) if pattern == "free" else means
-    counts = rng.poisson(means, (6, 7, 7)).astype(float)
-    mirror = np.arange(6) ^ directed
-    model = BlockModel(counts + counts[mirror].mT, sizes, activity, mirror, 1 + directed, 0.3)
-    assert model.could_hide_groups == (pattern == "inside")
-    gains = [model.merged(1, other).evidence - model.evidence for other in range(2, 7)]
-    np.testing.assert_allclose(model.merge_gains(1)[2:], gains)
-
-
 def test_a_continuum_within_communities_is_not_sliced():
     rng, n, size, layers = np.random.default_rng(0), 6000, 1000, []
     activity = 1 + rng.pareto(2.5, n)
@@ -101,7 +82,6 @@ def test_groups_inside_groups_are_found(flips):
     inside = np.kron(np.eye(3), np.ones((3, 3))) * 4 + np.eye(9) * 8
     layers = [12 - inside if flips and layer % 2 else inside + 0.5 for layer in range(8)]
     network, truth = simulate([2000] * 9, with_degree(np.array(layers), 9, 18_000), random_state=0)
-    assert 2 * network.n_edges > CHEAP_ENTRIES  # or every start would be tried anyway
     model = MultilayerSBM(random_state=0).fit(network)
     assert model.n_clusters_ == 9 and misclustering(truth, model.labels_) < 0.03
 

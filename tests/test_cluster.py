@@ -15,7 +15,7 @@ import dmlsbm
 from benchmarks.clusters import Peaks, bytes_between_workers
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, ResourceError, misclustering
-from dmlsbm.algorithms.methods import METHODS
+from dmlsbm.sbm.fitting import METHODS
 from dmlsbm.engine import cache, progress
 
 

@@ -17,7 +17,7 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 from dmlsbm import InputError, MultilayerSBM, Network, misclustering
-from dmlsbm.algorithms.methods import METHODS
+from dmlsbm.sbm.fitting import METHODS
 from dmlsbm.sources.matrices import from_matrices
 
 LAYERS, TRUTH = clear_layers()

@@ -19,7 +19,8 @@ import dmlsbm
 from benchmarks.drift import DRIFT, SHOCK_LAYER, TRIAL, draw, error, shock, turning
 from benchmarks.workloads import Workload
 from dmlsbm import DynamicSBM, InputError, MultilayerSBM, Network, ResourceError, misclustering
-from dmlsbm.algorithms.dynamic import chain, passes
+from dmlsbm.engine import paths as passes
+from dmlsbm.sbm.dynamic import chain
 from dmlsbm.kernels.paths import forward_backward
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -40,10 +41,11 @@ def small():
 def test_forward_backward_agrees_with_listing_every_path():
     rng, (times, k, size) = np.random.default_rng(0), (4, 3, 20)
     likelihoods = rng.random((times, k, size), np.float32)
-    transitions = rng.dirichlet(np.ones(k), (times, k)).astype(np.float32)
-    transitions[0] = transitions[0, 0]
+    redraws = rng.dirichlet(np.ones(k + 1), times)[:, :k].astype(np.float32)
+    redraws[0] /= redraws[0].sum()
+    transitions = redraws[:, None] + (1 - redraws.sum(axis=1))[:, None, None] * np.eye(k)
     best = np.zeros((times, size), np.uint8)
-    moves = forward_backward(likelihoods, transitions, np.ones((times, size), bool), best)
+    drawn = forward_backward(likelihoods, redraws, np.ones((times, size), bool), best)
 
     paths, clock = np.array(list(product(range(k), repeat=times))), np.arange(times)
     priors = transitions[clock, np.roll(paths, 1, axis=1), paths].prod(axis=1)
@@ -52,7 +54,8 @@ def test_forward_backward_agrees_with_listing_every_path():
     visits = np.eye(k)[paths]
     np.testing.assert_array_equal(best, np.einsum("pi,pta->tai", chances, visits).argmax(axis=1))
     expected = np.einsum("pi,pta,ptb->tab", chances, visits[:, :-1], visits[:, 1:])
-    np.testing.assert_allclose(moves, expected, rtol=1e-4)
+    expected = (expected * redraws[1:, None] / transitions[1:]).sum(axis=1)
+    np.testing.assert_allclose(drawn, np.column_stack([expected, [size] * 3]), rtol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -199,8 +202,8 @@ def test_any_network_gets_paths(drawn, k):
 
 
 def test_longer_steps_are_given_more_moves():
-    moves = np.tile([[49, 1], [1, 49.0]], (5, 1, 1))
-    leaving = chain.learn_transitions(moves, np.array([1, 1, 4, 1, 1]))[:, 0, 1]
+    counts, shares = np.tile([2, 2, 100.0], (5, 1)), np.full((5, 2), 0.5)
+    leaving = chain.learn_redraws(counts, shares, np.array([1, 1, 4, 1, 1]))[:, 1]
     assert leaving[2] > 2 * leaving[0]
 
 

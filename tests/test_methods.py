@@ -12,8 +12,8 @@ import dmlsbm
 from benchmarks.accuracy import labelled, structureless
 from benchmarks.published import mean_error, three_groups, two_groups
 from dmlsbm import MultilayerSBM, Network, misclustering, simulate
-from dmlsbm.algorithms.least_squares import descend
-from dmlsbm.algorithms.ties import as_given
+from dmlsbm.spectral.least_squares import descend
+from dmlsbm.spectral.published import as_given
 from dmlsbm.engine.job import Job
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -84,10 +84,10 @@ def test_least_squares_never_raises_its_objective():
     for seed in range(8):
         network, _ = planted(60, 4, 3, 6, seed=seed)
         layers = np.array([layer.toarray() for layer in layers_of(network)], float)
-        ties, _ = as_given(Job(network.contents.blocks), np.ones(4), None)
+        view, _ = as_given(Job(network.contents.blocks), np.ones(4), None)
         start = np.random.default_rng(seed).integers(3, size=60)
         objectives = [
-            squared_error(layers, step.labels.astype(int)) for step in descend(ties, start, 3)
+            squared_error(layers, step.labels.astype(int)) for step in descend(view, start, 3)
         ]
         assert len(objectives) > 2 and (np.diff(objectives) < 0).all()
 

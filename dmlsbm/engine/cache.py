@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 
 from dmlsbm.kernels.layout import Block
 
+Key = tuple[str, int, int]  # job, view and block number
+
 
 class BlockCache:
     """Keeps blocks until it is full, then admits no more.
@@ -13,25 +15,26 @@ class BlockCache:
     """
 
     def __init__(self) -> None:
-        self._blocks: dict[tuple[str, int], Block] = {}
+        self._blocks: dict[Key, Block] = {}
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def fetch(self, job: str, number: int, load: Callable[[], Block], capacity: int) -> Block:
-        if (block := self._blocks.get((job, number))) is not None:
+    def fetch(self, key: Key, load: Callable[[], Block], capacity: int) -> Block:
+        if (block := self._blocks.get(key)) is not None:
             return block
         block = load()
         with self._lock:
-            if (job, number) not in self._blocks and self._bytes + block.nbytes <= capacity:
-                self._blocks[job, number] = block
+            if key not in self._blocks and self._bytes + block.nbytes <= capacity:
+                self._blocks[key] = block
                 self._bytes += block.nbytes
         return block
 
-    def forget(self, job: str, keep: Collection[int] = ()) -> None:
-        """Drop a job's blocks, but for the numbers in `keep`."""
+    def forget(self, job: str, view: int | None = None, keep: Collection[int] = ()) -> None:
+        """Drop a job's blocks, but for the numbers in `keep` of one view."""
         with self._lock:
-            for key in [key for key in self._blocks if key[0] == job and key[1] not in keep]:
-                self._bytes -= self._blocks.pop(key).nbytes
+            for key in list(self._blocks):
+                if key[0] == job and not (key[1] == view and key[2] in keep):
+                    self._bytes -= self._blocks.pop(key).nbytes
 
 
 CACHE = BlockCache()

@@ -64,7 +64,7 @@ class Checkpoint:
             _remove(f"{self.folder}/{name}-{older[0]}")
 
     def load_tall(self, name: str, rows: Rows) -> Tall | None:
-        """A saved matrix, however its rows were dealt out then."""
+        """A saved matrix, however its rows were divided then."""
         if (index := self.load(name)) is None:
             return None
         tag, width, *bounds = index.tolist()

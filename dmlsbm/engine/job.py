@@ -33,9 +33,10 @@ def split_evenly(costs: np.ndarray, count: int) -> list[range]:
 
 @dataclass
 class Share:
-    """One worker's blocks in one pass, dealt out to its threads."""
+    """One worker's blocks in one pass, divided among its threads."""
 
     job: str
+    view: int  # names the transform, in the cache
     runs: list[range]  # block numbers, a run a thread; fixed, so that sums repeat exactly
     transform: Transform | None
     cache_bytes: int
@@ -50,7 +51,7 @@ class Share:
         if isinstance(source, Block) and self.transform is None:
             return source
         load = partial(load_block, source, self.transform)
-        return cache.CACHE.fetch(self.job, number, load, self.cache_bytes)
+        return cache.CACHE.fetch((self.job, self.view, number), load, self.cache_bytes)
 
 
 def load_block(source: BlockSource, transform: Transform | None = None) -> Block:
@@ -74,7 +75,7 @@ class Job:
         self.passes = 0
         self.places: list[int] = []  # the workers that took part in the last pass
         self._name = uuid.uuid4().hex
-        self._transform: Transform | None = None
+        self._views: dict[Transform | None, int] = {}
         self._costs = blocks.entries + np.diff(blocks.bounds).astype(float)
         self._runs: list[range] = []
         self._sent: dict[int, Handle] = {}
@@ -89,26 +90,25 @@ class Job:
     def __exit__(self, *error: object) -> None:
         self._forget()
 
-    def view(self, transform: Transform | None) -> None:
-        """From now on, passes see `transform` of each block."""
-        if transform != self._transform:
-            self._forget()
-            self._name, self._transform = uuid.uuid4().hex, transform
+    def localise(self) -> None:
+        """Called before a pass with labels. See `LocalisingJob`; other jobs stay where they are."""
 
-    def come_home_if_small(self) -> None:
-        """Called between attempts. See `HomingJob`; any other job stays where it is."""
+    def run(
+        self, name: str, task: Callable[..., Any], *args: Any, transform: Transform | None = None
+    ) -> list[Handle]:
+        """One pass: `task(share, *args)` on each worker. The results stay there, in node order.
 
-    def run(self, name: str, task: Callable[..., Any], *args: Any) -> list[Handle]:
-        """One pass: `task(share, *args)` on each worker. The results stay there, in node order."""
+        The task sees `transform` of each block.
+        """
         threads = [min(w.threads, self.max_threads or w.threads) for w in self.executor.workers()]
         if len(self._runs) != sum(threads):
             self._runs = split_evenly(self._costs, sum(threads))
-        runs = iter(self._runs)
+        runs, view = iter(self._runs), self._views.setdefault(transform, len(self._views))
         calls, self.places = [], []
         for place, count in enumerate(threads):
             own = [run for run in (next(runs) for _ in range(count)) if run]
             if own:
-                share = Share(self._name, own, self._transform, self.cache_bytes)
+                share = Share(self._name, view, own, transform, self.cache_bytes)
                 sources = [self._source(number, place) for number in chain(*own)]
                 calls.append((task, share, sources, *args))
                 self.places.append(place)
@@ -117,10 +117,16 @@ class Job:
         progress.advance()
         return handles
 
-    def map(self, name: str, function: Callable[..., Result], *args: Any) -> list[Result]:
+    def map(
+        self,
+        name: str,
+        function: Callable[..., Result],
+        *args: Any,
+        transform: Transform | None = None,
+    ) -> list[Result]:
         """`function(block, *args)` for each block, brought to this process in node order."""
-        shares = self.executor.gather(self.run(name, _map_share, function, *args))
-        return list(chain(*shares))
+        shares = self.run(name, _map_share, function, *args, transform=transform)
+        return list(chain(*self.executor.gather(shares)))
 
     def sum(self, name: str, function: Callable[..., Result], *args: Any) -> Result:
         """The sum of `function(block, *args)` over the blocks, added up on the workers."""
@@ -150,7 +156,9 @@ def _run_share(
 ) -> Result:
     # Sources travel beside the share, since Dask finds futures only in plain containers.
     share.sources = sources
-    cache.CACHE.forget(share.job, keep=range(share.runs[0].start, share.runs[-1].stop))
+    if share.transform or not isinstance(sources[0], Block):  # the cache holds one view of a job
+        numbers = range(share.runs[0].start, share.runs[-1].stop)
+        cache.CACHE.forget(share.job, share.view, numbers)
     return task(share, *args)
 
 

@@ -1,4 +1,4 @@
-"""Tall, thin matrices that stay on the workers, a range of rows on each."""
+"""Tall-and-skinny matrices that stay on the workers, a range of rows on each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 
 from dmlsbm.engine.executor import Executor, Handle
 from dmlsbm.kernels.hashing import noise
+from dmlsbm.kernels.lanes import padded
 
 if TYPE_CHECKING:
     import dask.array
@@ -19,19 +20,21 @@ _CHUNK = 2048  # rows that stay in cache, and few enough for float32 sums
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """How rows are dealt out: part p is rows bounds[p] to bounds[p + 1], on worker p."""
+    """How rows are divided: part p is rows bounds[p] to bounds[p + 1], on worker p."""
 
     executor: Executor
     bounds: Sequence[int]
 
     @classmethod
-    def deal(cls, executor: Executor, count: int) -> "Rows":
-        workers = executor.workers()
+    def divide(cls, executor: Executor, count: int) -> "Rows":
+        """Parts of whole chunks, so that the same chunks are summed whatever the workers."""
+        workers, chunks = executor.workers(), -(-count // _CHUNK)
         if executor.is_cluster:
-            parts = min(len(workers), count)
+            parts = min(len(workers), chunks)
         else:
             parts = min(workers[0].threads, -(-count // _WORTH_A_THREAD))
-        return cls(executor, np.linspace(0, count, parts + 1).astype(int).tolist())
+        bounds = np.arange(parts + 1) * chunks // parts * _CHUNK
+        return cls(executor, np.minimum(bounds, count).tolist())
 
     @property
     def count(self) -> int:
@@ -66,8 +69,8 @@ class Rows:
         return Tall(self, parts, array.shape[1] if array.ndim > 1 else 1)
 
     def random(self, width: int, seed: int) -> "Tall":
-        """Columns of about unit length, the same however the rows are dealt."""
-        return self.make("random-panel", width, _random, self, width, seed, self.count**-0.5)
+        """Columns of about unit length, the same however the rows are divided."""
+        return self.make("random-vectors", width, _random, self, width, seed, self.count**-0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,20 +96,31 @@ class Tall:
 
 def inner(lefts: Sequence[Tall], right: Tall) -> np.ndarray:
     """[lefts]ᵀ right, with the lefts side by side."""
-    return np.sum(right.rows.collect("inner-products", _inner, list(lefts), right), axis=0)
+    return add_up(right.rows.collect("inner-products", _inner, list(lefts), right))
+
+
+def add_up(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The sum of float64 sums of float32 terms, rounded so that their order leaves no trace."""
+    with np.errstate(over="ignore"):
+        return np.sum(parts, axis=0).astype(np.float32).astype(float)
+
+
+def block_width(k: int) -> int:
+    """The number of vectors to multiply by for `k` eigenpairs: whole lanes, with two to spare."""
+    return padded(k + 2)
 
 
 def combine(talls: Sequence[Tall], coefficients: np.ndarray) -> Tall:
     """[talls] coefficients, with the talls side by side."""
     small = np.ascontiguousarray(coefficients, np.float32)
-    return talls[0].rows.make("combine-panels", small.shape[1], _combine, list(talls), small)
+    return talls[0].rows.make("combine-vectors", small.shape[1], _combine, list(talls), small)
 
 
 def side_by_side(talls: Sequence[Tall]) -> Tall:
     if len(talls) == 1:
         return talls[0]
     width = sum(tall.width for tall in talls)
-    return talls[0].rows.make("join-panels", width, np.hstack, list(talls))
+    return talls[0].rows.make("join-vectors", width, np.hstack, list(talls))
 
 
 def _random(span: slice, width: int, seed: int, scale: float) -> np.ndarray:

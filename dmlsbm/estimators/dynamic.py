@@ -1,30 +1,30 @@
 """`DynamicSBM`: groups whose members change from layer to layer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dmlsbm.algorithms.dynamic import chain
-from dmlsbm.algorithms.dynamic.fitting import Tracking, track
-from dmlsbm.algorithms.dynamic.passes import Timeline, memory_needed, weights_as_given
-from dmlsbm.algorithms.eigensolver import MAX_ITER, block_width
-from dmlsbm.algorithms.embedding import Effort
-from dmlsbm.algorithms.methods import Request
-from dmlsbm.algorithms.ties import as_counts
 from dmlsbm.display import ShownInNotebooks, notebook_progress
 from dmlsbm.engine import progress
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.engine.executor import current_executor
-from dmlsbm.engine.memory import Plan, plan_memory, planned_job
+from dmlsbm.engine.memory import Needs, Plan, plan_memory, planned_job
+from dmlsbm.engine.paths import path_bytes
 from dmlsbm.errors import InputError
-from dmlsbm.estimators import inputs
+from dmlsbm.estimators import inputs, outputs
 from dmlsbm.estimators.summary import describe_paths
 from dmlsbm.labels import MAX_GROUPS
-from dmlsbm.memberships import pair_counts
 from dmlsbm.network import Network, as_network
+from dmlsbm.sbm.dynamic.fitting import Tracking, track
+from dmlsbm.sbm.dynamic.paths import Timeline
+from dmlsbm.sbm.fitting import Request, check_enough_nodes, pose
+from dmlsbm.sbm.preprocess import as_counts
+from dmlsbm.spectral.eigensolver import MAX_ITER
+from dmlsbm.spectral.embedding import SolverOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,9 +47,9 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     layers : list, slice or None
         The layers to use, by position or name, in the order of time.
     threshold : float or None
-        Make ties 0/1: 1 where the absolute weight is above this.
-    max_clusters : int
-        The largest K that may be chosen.
+        Make edges 0/1: 1 where the absolute weight is above this.
+    max_clusters : int or None
+        The largest K that may be chosen. By default only memory limits it.
     n_init : int
         Restarts of k-means.
     random_state : int, generator or None
@@ -58,10 +58,10 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     ----------
     labels_ : array of L x n
         By `layer_names_` and `nodes_`. A group keeps its number through time, and group 0 is the
-        largest overall. An absent node stays in its last group; one with no tie at all gets -1.
+        largest overall. An absent node stays in its last group; one with no edge at all gets -1.
     n_clusters_, window_ : int
     connectivity_ : array of L x K x K
-        The mean weight over node pairs of each two groups.
+        The mean weight over node pairs of each two groups, made when read.
     changes_, switch_rates_ : arrays of L - 1
         From each layer to the next: the share of nodes whose label changed, and the learnt
         chance that a node moved.
@@ -93,7 +93,7 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         times: Any = None,
         layers: Any = None,
         threshold: float | None = None,
-        max_clusters: int = 100,
+        max_clusters: int | None = None,
         n_init: int = 10,
         random_state: Any = None,
     ) -> None:
@@ -109,43 +109,46 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     @notebook_progress()
     def fit(self, X: Any, y: None = None) -> Self:
         """Fit a `Network`, a list of layers, or a path."""
-        k, window = self._checked_parameters()
         network = as_network(X)
-        chosen, weights = inputs.choose_layers(network, self.layers, None)
-        all_names = network.layer_names
+        chosen, request, needs = self._request(network)
+        all_names, window = network.layer_names, inputs.count_or_auto("window", self.window)
         names = [all_names[layer] for layer in chosen]
         steps, seed = _steps(self.times, names), inputs.seed_from(self.random_state)
-        request = Request(
-            k, "auto", "split-merge", self.max_clusters, weights, self.threshold, False, None
-        )
-        with planned_job(network.contents.blocks, *_needs(network, chosen, k)) as (job, plan):
-            with progress.stage("degrees"):
-                ties = as_counts(job, weights, self.threshold)
-            line = Timeline(ties, chosen, steps, self.threshold)
-            effort = Effort(seed, self.n_init, None, MAX_ITER, plan.depth, Checkpoint())
-            tracking = track(line, request, window and min(window, chosen.size), effort)
+        with planned_job(network.contents.blocks, needs) as (job, plan):
+            view = as_counts(job, request.layer_weights, self.threshold)
+            check_enough_nodes(request, [view])
+            options = SolverOptions(seed, self.n_init, None, MAX_ITER, plan.depth, Checkpoint())
+            line = Timeline(pose(view, request, options, plan), chosen, steps)
+            tracking = track(line, window and min(window, chosen.size))
             with progress.stage("assessment"):
                 self._keep(line, tracking)
         self.nodes_, self.layer_names_ = network.nodes, names
-        self.change_layers_ = [names[step + 1] for step in chain.upheavals(self._moves)]
+        self.change_layers_ = [names[step + 1] for step in self._moves.upheavals()]
         self.n_passes_, self.plan_ = job.passes, plan
         return self
 
     def plan(self, X: Any) -> Plan:
         """How `fit` would use the workers' memory. Raises `ResourceError` if it cannot fit."""
-        k, _ = self._checked_parameters()
         network = as_network(X)
-        width, extra = _needs(network, inputs.choose_layers(network, self.layers, None)[0], k)
-        return plan_memory(network.contents.blocks, width, current_executor(), extra)
+        return plan_memory(network.contents.blocks, self._request(network)[2], current_executor())
+
+    @property
+    def connectivity_(self) -> np.ndarray:
+        return outputs.dense_connectivity(self._connectivity)
+
+    def connectivity_table(self) -> "pd.DataFrame":
+        """`connectivity_` where it is not 0: the columns `layer`, `from`, `to` and `connectivity`."""
+        check_is_fitted(self)
+        return outputs.connectivity_table(self._connectivity, self.layer_names_)
 
     @property
     def moves_(self) -> "pd.DataFrame":
         import pandas as pd
 
-        steps, origins, targets = cells = np.nonzero(chain.leaving(self._moves))
-        layers = pd.Index(self.layer_names_)[steps + 1]
+        moves = self._moves
+        layers = pd.Index(self.layer_names_)[moves.steps + 1]
         return pd.DataFrame(
-            {"layer": layers, "from": origins, "to": targets, "nodes": self._moves[cells]}
+            {"layer": layers, "from": moves.origins, "to": moves.targets, "nodes": moves.counts}
         )
 
     def to_frame(self) -> "pd.DataFrame":
@@ -163,31 +166,28 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         return describe_paths(self)
 
-    def _checked_parameters(self) -> tuple[int | None, int | None]:
-        inputs.check_count("max_clusters", self.max_clusters, MAX_GROUPS)
+    def _request(self, network: Network) -> tuple[np.ndarray, Request, Needs]:
+        if self.max_clusters is not None:
+            inputs.check_count("max_clusters", self.max_clusters, MAX_GROUPS)
         inputs.check_count("n_init", self.n_init)
         inputs.check_amount("threshold", self.threshold)
         k = inputs.count_or_auto("n_clusters", self.n_clusters, MAX_GROUPS)
-        return k, inputs.count_or_auto("window", self.window)
+        chosen, weights = inputs.choose_layers(network, self.layers, None)
+        request = Request(k, "auto", "split-merge", self.max_clusters, weights, self.threshold)
+        threads = max(worker.threads for worker in current_executor().workers())
+        extra = path_bytes(network.n_nodes, chosen.size, threads)
+        return chosen, request, replace(request.needs(network.contents.blocks), path_bytes=extra)
 
     def _keep(self, line: Timeline, tracking: Tracking) -> None:
-        fit = tracking.fit
-        order = np.argsort(-fit.sizes.sum(axis=0), kind="stable")
-        numbers = np.argsort(order).astype(np.min_scalar_type(-fit.k))
-        self.labels_ = np.array([numbers[groups] for groups in fit.paths])
-        self.labels_[:, ~line.ties.is_active] = -1
-        pairs = np.maximum(pair_counts(fit.sizes), 1)
-        self.connectivity_ = (weights_as_given(line, fit) / pairs)[:, order[:, None], order]
-        self._moves = fit.moves[:, order[:, None], order].astype(np.int64)
-        self.changes_, self.switch_rates_ = chain.shares_moved(fit.moves), tracking.rates
-        self.n_clusters_, self.window_ = fit.k, tracking.window
-        self.has_structure_ = bool(tracking.has_structure)
-
-
-def _needs(network: Network, layers: np.ndarray, k: int | None) -> tuple[int, int]:
-    """The solver's width, and the bytes that paths add on each worker."""
-    threads = max(worker.threads for worker in current_executor().workers())
-    return block_width(k or 1), memory_needed(network.n_nodes, layers.size, k or 1, threads)
+        paths, k = tracking.paths, tracking.paths.k
+        numbers = np.argsort(np.argsort(-paths.model.counts.sizes, kind="stable"))
+        names = np.append(numbers, -1).astype(np.min_scalar_type(-k))
+        self.labels_ = np.array([names[groups] for groups in paths.labels])
+        self._connectivity = line.connectivity(paths, numbers, self.threshold)
+        self._moves = paths.moves.renumbered(numbers, k)
+        self.changes_, self.switch_rates_ = self._moves.moved / self._moves.n, paths.switch_rates
+        self.n_clusters_, self.window_ = k, tracking.window
+        self.has_structure_ = tracking.has_structure
 
 
 def _steps(times: Any, names: Sequence[Any]) -> np.ndarray:

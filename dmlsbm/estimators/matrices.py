@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dmlsbm.algorithms import eigensolver
-from dmlsbm.algorithms.eigensolver import MAX_ITER, Operator, Ritz, block_width
-from dmlsbm.algorithms.operators import normalised_squares
-from dmlsbm.algorithms.published import published_operator
-from dmlsbm.algorithms.ties import as_counts, as_given
 from dmlsbm.engine import progress
 from dmlsbm.engine.job import Job
-from dmlsbm.engine.memory import planned_job
+from dmlsbm.engine.memory import Needs, planned_job
+from dmlsbm.engine.tall import block_width
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
 from dmlsbm.network import Network, as_network
+from dmlsbm.sbm.preprocess import as_counts
+from dmlsbm.spectral import eigensolver
+from dmlsbm.spectral.eigensolver import MAX_ITER, Operator, Ritz
+from dmlsbm.spectral.operators import normalised_squares
+from dmlsbm.spectral.published import as_given, in_units, published_operator
 
 if TYPE_CHECKING:
     import dask.array
@@ -60,23 +61,22 @@ class NetworkOperator:
         if x.ndim not in (1, 2) or len(x) != self.shape[0]:
             raise InputError(f"Cannot multiply a matrix of shape {self.shape} by one of {x.shape}.")
         columns = x.reshape(len(x), -1).astype(np.float32)
-        with planned_job(self.network.contents.blocks, columns.shape[1]) as (job, _):
+        with planned_job(self.network.contents.blocks, Needs(columns.shape[1])) as (job, _):
             operator, unit = self.on(job)
             product = (operator @ operator.rows.send(columns)).to_numpy()
-        return unit * product.astype(float).reshape(x.shape)
+        return in_units(product.astype(float).reshape(x.shape), unit, self.method)
 
     def on(self, job: Job) -> tuple[Operator, float]:
-        """The operator on `job`, and the unit of its products."""
+        """The operator on `job`, and the unit of its weights."""
         weights = np.ones(self.network.n_layers)
         if self.method == "auto":  # as in a fit, this leaves isolated nodes out
             return normalised_squares(as_counts(job, weights, None)), 1.0
-        ties, unit = as_given(job, weights, None)
-        power = 1 if self.method == "sum" else 2
-        return published_operator(ties.with_every_node(), self.method), unit**power
+        view, unit = as_given(job, weights, None)
+        return published_operator(view.with_every_node(), self.method), unit
 
 
 def squares_operator(network: Any, debias: bool = True) -> NetworkOperator:
-    """The matrix of `sum_of_squares` as an operator, which costs one pass over the ties to apply.
+    """The matrix of `sum_of_squares` as an operator, which costs one pass over the edges to apply.
 
     >>> path = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
     >>> squares_operator([path]) @ [1, 2, 3]
@@ -98,8 +98,8 @@ def randomized_eigh(
     >>> values.round(3), vectors.shape
     (array([3., 1.]), (3, 2))
     """
-    ritz, unit = _eigenpairs(matrix, k, tol, max_iter, random_state)
-    return unit * ritz.values[:k], ritz.vectors(k).to_dask()
+    ritz, values = _eigenpairs(matrix, k, tol, max_iter, random_state)
+    return values[:k], ritz.vectors(k).to_dask()
 
 
 def spectrum(
@@ -120,13 +120,12 @@ def spectrum(
     """
     inputs.check_choice("method", method, ("debiased", "squares", "sum", "auto"))
     operator = NetworkOperator(as_network(network), method)
-    ritz, unit = _eigenpairs(operator, k, tol, max_iter, random_state)
-    return unit * ritz.values[:k]
+    return _eigenpairs(operator, k, tol, max_iter, random_state)[1][:k]
 
 
 def _eigenpairs(
     matrix: Any, k: int, tol: float, max_iter: int, random_state: Any
-) -> tuple[Ritz, float]:
+) -> tuple[Ritz, np.ndarray]:
     if not hasattr(matrix, "shape") or not matrix.shape:
         raise InputError(
             f"Expected a matrix or squares_operator(network); got a {type(matrix).__name__}."
@@ -142,10 +141,12 @@ def _eigenpairs(
 
     with progress.stage("eigenvectors"):
         if isinstance(matrix, NetworkOperator):
-            with planned_job(matrix.network.contents.blocks, width) as (job, plan):
+            with planned_job(matrix.network.contents.blocks, Needs(width)) as (job, plan):
                 operator, unit = matrix.on(job)
-                return solve(operator, depth=plan.depth, by_size=matrix.method == "sum"), unit
+                ritz = solve(operator, depth=plan.depth, by_size=matrix.method == "sum")
+                return ritz, in_units(ritz.values, unit, matrix.method)
         from dmlsbm.engine.explicit import Explicit
 
         explicit = Explicit(matrix)
-        return solve(explicit), explicit.unit
+        ritz = solve(explicit)
+        return ritz, explicit.unit * ritz.values

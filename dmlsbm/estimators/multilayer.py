@@ -8,12 +8,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dmlsbm.algorithms.assessment import Assessment, assess
-from dmlsbm.algorithms.choose_k import RULES
-from dmlsbm.algorithms.eigensolver import MAX_ITER, block_width
-from dmlsbm.algorithms.embedding import Effort
-from dmlsbm.algorithms.methods import METHODS, Clustering, Request, cluster
-from dmlsbm.algorithms.roles import with_roles_apart
 from dmlsbm.blocks.contents import Blocks
 from dmlsbm.blocks.names import as_numpy
 from dmlsbm.display import ShownInNotebooks, notebook_progress
@@ -22,12 +16,18 @@ from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.engine.executor import current_executor
 from dmlsbm.engine.job import Job
 from dmlsbm.engine.memory import Plan, plan_memory, planned_job
+from dmlsbm.engine.roles import with_roles_apart
 from dmlsbm.errors import InputError
-from dmlsbm.estimators import inputs
+from dmlsbm.estimators import inputs, outputs
 from dmlsbm.estimators.newcomers import Fitted, with_newcomers
 from dmlsbm.estimators.summary import describe_fit
 from dmlsbm.labels import MAX_GROUPS
 from dmlsbm.network import Network, as_network
+from dmlsbm.sbm.assessment import Assessment, assess
+from dmlsbm.sbm.fitting import METHODS, Clustering, Request, cluster
+from dmlsbm.sbm.selection import RULES
+from dmlsbm.spectral.eigensolver import MAX_ITER
+from dmlsbm.spectral.embedding import SolverOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,28 +43,28 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     n_clusters : int or "auto"
         The number of groups, K.
     method : {"auto", "debiased", "sum", "squares", "least-squares", "weighted-sum"}
-        "auto" normalises Lei and Lin's bias-adjusted embedding and refines its labels by
-        likelihood. The others are as published.
+        "auto" fits a degree-corrected block model, starting from Lei and Lin's bias-adjusted
+        squares. The others are as published.
     selection : {"split-merge", "eigengap", "cross-validation"}
         How K is chosen when `n_clusters` is "auto".
-    max_clusters : int
-        The largest K that may be chosen.
+    max_clusters : int or None
+        The largest K that may be chosen. By default only memory limits it.
     layers : list, slice or None
         The layers to use, by position or name; `slice(-7, None)` is the last seven.
     layer_weights : array, dict or None
-        How many times each layer's ties count.
+        How many times each layer's edges count.
     threshold : float or None
-        Make ties 0/1: 1 where the absolute weight is above this.
+        Make edges 0/1: 1 where the absolute weight is above this.
     directions : {"both", "separate"}
         For directed layers: one labelling from both directions, or one for each role. The
         second always chooses K by the eigenvalue gap.
     n_init : int
-        Restarts of k-means, and of "least-squares".
+        Restarts of k-means, of "least-squares", and of a small network's search.
     tol : float or None
         The relative residual at which the published methods' eigensolver stops. By default
         1e-4, or 1e-2 from a million stored entries on.
     max_iter : int
-        The most iterations of that solver.
+        The most iterations of that solver, and the most rounds of the search of "auto".
     checkpoint : path, URL or None
         A folder from which an interrupted fit resumes. Needs an integer `random_state`.
     random_state : int, generator or None
@@ -72,30 +72,35 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     Attributes
     ----------
     labels_ : array of n
-        In the order of `nodes_`. Group 0 is the largest; a node without ties gets -1.
+        In the order of `nodes_`. Group 0 is the largest; a node without edges gets -1, and so
+        under "auto" does one in a small component.
     sender_labels_, receiver_labels_ : arrays of n
         With `directions="separate"`, where the other attributes describe the senders.
     n_clusters_ : int
     embedding_, eigenvalues_ : arrays of n x K and of K
         Under a published method, converged eigenpairs of its matrix (K - 1 for "weighted-sum").
-        Under "auto", those of the normalised matrix, only as exact as the labels needed.
+        Under "auto", those of the normalised matrix, only as exact as the labels needed; at most
+        16 of them if K was chosen or is above 126.
     connectivity_ : array of L x K x K
-        The mean weight over node pairs of each two groups.
+        The mean weight over node pairs of each two groups. It is made when read, as is
+        `probabilities_`; `connectivity_table()` is the sparse form.
     probabilities_, confidence_ : arrays of n x K and of n
         Each node's probability of each group, and of its own.
     log_likelihood_ : float
-        Of the ties, as Poisson counts with the means `connectivity_`, without Σ log(weight!).
+        Of the edges, as Poisson counts with the means `connectivity_`, without Σ log(weight!).
     layer_importance_ : array of L
         Each layer's share in telling the groups apart.
     has_structure_, evidence_ : bool, float
-        Whether the groups fit better than chance, and their log Bayes factor against one group.
+        Whether the groups fit better than chance, and the objective of "auto": their log Bayes
+        factor against one group.
     degree_correction_ : {"none", "node", "node-and-layer"}
     weights_ : array of L, or None
         The layers' weights in the leading sum of "weighted-sum".
     selection_ : Selection or None
         How K was chosen: `rule`, `scores` by K, `eigenvalues`, `clear` and `capped`.
     converged_, n_iter_, n_passes_, plan_
-        The solver's outcome and iterations, the passes over the network, and the memory plan.
+        Whether the search (or a published method's solver) ended before `max_iter`, the solver's
+        iterations, the passes over the network, and the memory plan.
 
     Examples
     --------
@@ -115,7 +120,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         *,
         method: str = "auto",
         selection: str = "split-merge",
-        max_clusters: int = 100,
+        max_clusters: int | None = None,
         layers: Any = None,
         layer_weights: Any = None,
         threshold: float | None = None,
@@ -151,15 +156,15 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         network = as_network(X)
         chosen, request = self._request(network, init)
         seed = inputs.seed_from(self.random_state)
-        with planned_job(self._blocks(network), block_width(request.k or 1)) as (job, plan):
+        blocks = self._blocks(network)
+        with planned_job(blocks, request.needs(blocks)) as (job, plan):
             settings = [vars(request), seed, self.n_init, self.tol, self.max_iter]
             checkpoint = Checkpoint.open(self.checkpoint, job, settings)
-            effort = Effort(seed, self.n_init, self.tol, self.max_iter, plan.depth, checkpoint)
-            clustering = cluster(job, request, effort)
+            options = SolverOptions(seed, self.n_init, self.tol, self.max_iter, plan.depth, checkpoint)
+            clustering = cluster(job, request, options, plan)
             with progress.stage("assessment"):
-                assessment = assess(clustering, request)
+                self._keep(network, chosen, clustering, assess(clustering, request, chosen))
             checkpoint.clear()
-        self._keep(network, chosen, clustering, assessment)
         self.n_passes_, self.plan_ = job.passes, plan
         return self
 
@@ -167,15 +172,15 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         """How `fit` would use the workers' memory. Raises `ResourceError` if it cannot fit."""
         self._check_parameters()
         network = as_network(X)
-        width = block_width(self._request(network, None)[1].k or 1)
-        return plan_memory(self._blocks(network), width, current_executor())
+        blocks, request = self._blocks(network), self._request(network, None)[1]
+        return plan_memory(blocks, request.needs(blocks), current_executor())
 
     def predict(self, X: Any) -> np.ndarray:
-        """Place new nodes from their ties to the fitted ones, without refitting.
+        """Place new nodes from their edges to the fitted ones, without refitting.
 
         `X` is a network with the fitted layers and both old and new nodes, matched by name; the
         result has a label for each of its nodes. Or it is a list of m x n matrices, from m new
-        nodes to the n fitted ones. A new node with no tie to a labelled one gets -1.
+        nodes to the n fitted ones. A new node with no edge to a labelled one gets -1.
         """
         check_is_fitted(self)
         if self.directions == "separate":
@@ -190,7 +195,18 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
 
     @property
     def probabilities_(self) -> np.ndarray:
-        return self._assessment.probabilities()[self._own_rows]
+        table = self._assessment.probabilities[self._own_rows]
+        outputs.check_fits("probabilities_", table.shape, 4, "Use confidence_.")
+        return table.toarray()
+
+    @property
+    def connectivity_(self) -> np.ndarray:
+        return outputs.dense_connectivity(self._assessment.connectivity)
+
+    def connectivity_table(self) -> "pd.DataFrame":
+        """`connectivity_` where it is not 0: the columns `layer`, `from`, `to` and `connectivity`."""
+        check_is_fitted(self)
+        return outputs.connectivity_table(self._assessment.connectivity, self.layer_names_)
 
     @property
     def confidence_(self) -> np.ndarray:
@@ -216,7 +232,8 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         inputs.check_choice("method", self.method, METHODS)
         inputs.check_choice("selection", self.selection, RULES)
         inputs.check_choice("directions", self.directions, ("both", "separate"))
-        inputs.check_count("max_clusters", self.max_clusters, MAX_GROUPS)
+        if self.max_clusters is not None:
+            inputs.check_count("max_clusters", self.max_clusters, MAX_GROUPS)
         inputs.check_count("n_init", self.n_init)
         inputs.check_count("max_iter", self.max_iter)
         inputs.check_amount("threshold", self.threshold)
@@ -239,7 +256,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         chosen, weights = inputs.choose_layers(network, self.layers, self.layer_weights)
         k = None if isinstance(self.n_clusters, str) else int(self.n_clusters)
         settings = k, self.method, self.selection, self.max_clusters, weights, self.threshold
-        request = Request(*settings, roles_apart=apart, earlier=None)
+        request = Request(*settings, roles_apart=apart)
         if init is not None:
             request = replace(request, earlier=inputs.earlier_labels(network, init, MAX_GROUPS))
         return chosen, request
@@ -261,13 +278,12 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self.n_clusters_, self.selection_ = clustering.k, clustering.selection
 
         spectral = clustering.spectral
-        self.embedding_ = clustering.embedding[self._own_rows]
+        self.embedding_ = clustering.embedded.of_all_nodes(spectral.embedding.to_numpy())[self._own_rows]
         self.eigenvalues_ = spectral.eigenvalues
         self.n_iter_, self.converged_ = spectral.iterations, spectral.converged
         self.weights_ = None if spectral.weights is None else spectral.weights[chosen, 0]
 
-        self.connectivity_ = assessment.connectivity[chosen]
-        self.layer_importance_ = assessment.layer_importance[chosen]
+        self.layer_importance_ = assessment.layer_importance
         self.log_likelihood_, self.evidence_ = assessment.log_likelihood, assessment.evidence
-        self.has_structure_ = assessment.has_structure
-        self.degree_correction_ = assessment.activity.name.lower().replace("_", "-")
+        self.has_structure_ = clustering.has_structure
+        self.degree_correction_ = assessment.correction.name.lower().replace("_", "-")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.algorithms.choose_k import Selection
-from dmlsbm.algorithms.search import DECISIVE
+from dmlsbm.sbm.selection import Selection
+from dmlsbm.sbm.settings import DECISIVE
 from dmlsbm.memberships import group_sizes
 from dmlsbm.wording import counted, first_few
 
@@ -14,18 +14,21 @@ _SHOWN = 3  # layers
 _RULES = {
     "split-merge": "the split-merge search",
     "eigengap": "the largest eigenvalue gap",
-    "modularity": "modularity, among the largest eigenvalue gaps",
+    "modularity": "modularity, since no block model fits",
     "cross-validation": "cross-validation",
 }
 _NO_STRUCTURE = "No structure: no grouping that was found fits better than chance would."
-_CAPPED = "The search stopped at its cap: raise max_clusters (--max-clusters) to look further."
+_CAPPED = (
+    "The search stopped at its cap: raise max_clusters (--max-clusters), or if none was set, the "
+    "memory limit, to look further."
+)
 
 
 def describe_fit(model: Any) -> str:
     sizes = group_sizes(model.labels_, 0)
     groups = int(np.count_nonzero(sizes))
     found = f"Found {counted(groups, 'group{}')} of {first_few(sizes)} nodes"
-    lines = [f"{found} (method {model.method}).", *_isolated(model.labels_)]
+    lines = [f"{found} (method {model.method}).", *_isolated(model.labels_, model._assessment.n_set_aside)]
     if model.selection_ is not None:
         lines.append(describe_selection(model.selection_))
     if model.has_structure_:
@@ -40,7 +43,7 @@ def describe_fit(model: Any) -> str:
     elif (best := _best_evidence(model)) > 0:
         lines.append(
             "No structure is established: groups fit only a little better than chance (log Bayes "
-            f"factor {best:.1f}, below {DECISIVE:g}). The ties may be too few to tell."
+            f"factor {best:.1f}, below {DECISIVE:g}). The edges may be too few to tell."
         )
     elif groups > 1:
         lines.append(
@@ -49,7 +52,11 @@ def describe_fit(model: Any) -> str:
     elif model.selection_ is not None:
         lines.append(_NO_STRUCTURE)
     if not model.converged_:
-        lines.append(f"The eigensolver had not converged after {model.n_iter_} iterations.")
+        lines.append(
+            "The search had not converged: raise max_iter (--max-iter)."
+            if model.method == "auto"
+            else f"The eigensolver had not converged after {model.n_iter_} iterations."
+        )
     return "\n".join(lines)
 
 
@@ -91,10 +98,11 @@ def describe_paths(model: Any) -> str:
     return "\n".join(lines)
 
 
-def _isolated(labels: np.ndarray) -> list[str]:
-    count = np.count_nonzero(labels < 0)
+def _isolated(labels: np.ndarray, set_aside: int = 0) -> list[str]:
+    count = np.count_nonzero(labels < 0) - set_aside
     have = "node has" if count == 1 else "nodes have"
-    return [f"{count:,} isolated {have} the label -1."] if count else []
+    lines = [f"{count:,} isolated {have} the label -1."] if count else []
+    return lines + [f"{set_aside:,} nodes in small components have the label -1."] * (set_aside > 0)
 
 
 def _leading(names: Sequence[Any], shares: np.ndarray) -> str:

@@ -42,3 +42,12 @@ def pair_uniforms(stream: int, rows: np.ndarray, columns: np.ndarray) -> np.ndar
         low, high = min(rows[index], columns[index]), max(rows[index], columns[index])
         values[index] = uniform(draw(stream, low), high)
     return values
+
+
+@kernel
+def node_uniforms(stream: int, nodes: np.ndarray) -> np.ndarray:
+    """A number between 0 and 1 for each node."""
+    values = np.empty(nodes.size, np.float32)
+    for index in range(nodes.size):
+        values[index] = uniform(stream, nodes[index]) * (1 - 2.0**-23)
+    return values

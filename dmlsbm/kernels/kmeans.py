@@ -93,7 +93,7 @@ def assign_points(
     Here a point is a row, and `centres` has a lane for each centre.
     """
     lines = centres.shape[1] // WIDTH
-    labels, distances = np.empty(len(points), np.uint16), np.empty(lines * WIDTH, np.float32)
+    labels, distances = np.empty(len(points), np.uint32), np.empty(lines * WIDTH, np.float32)
     sums, sizes = np.zeros((k, points.shape[1])), np.zeros(k, np.int64)
     for row in range(len(points)):
         for line in range(lines):

@@ -1,4 +1,4 @@
-"""Sixteen float32 lanes as one value: a cache line, and a row of a panel.
+"""Sixteen float32 lanes as one value: a cache line, and a row of a block of vectors.
 
 Numba does not vectorise short loops over gathered rows, so the kernels use LLVM's portable
 vector type. LLVM lowers it to whatever the processor has (AVX-512, AVX2, SSE or NEON).
@@ -24,14 +24,14 @@ _INT = ir.IntType(32)
 
 
 def padded(columns: int) -> int:
-    """`columns` rounded up to whole panels."""
+    """`columns` rounded up to a multiple of the lanes."""
     return -(-columns // WIDTH) * WIDTH
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line; a straddling row costs two misses."""
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """An array of 32-bit numbers that starts on a cache line; a straddling row costs two misses."""
     size = math.prod(shape)
-    buffer = np.zeros(size + WIDTH, np.float32)
+    buffer = np.zeros(size + WIDTH, dtype)
     skip = -buffer.__array_interface__["data"][0] % _LINE_BYTES // 4
     return buffer[skip : skip + size].reshape(shape)
 
@@ -64,7 +64,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [line])
 
 
-def _is_panel(array: Any) -> bool:
+def _has_lanes(array: Any) -> bool:
     return array.dtype == types.float32 and array.layout == "C"
 
 
@@ -73,7 +73,7 @@ def load(_: Any, array: Any, line: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
-    return (_lanes(array, line), build) if _is_panel(array) else None
+    return (_lanes(array, line), build) if _has_lanes(array) else None
 
 
 @intrinsic
@@ -81,7 +81,27 @@ def store(_: Any, array: Any, line: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
-    return (types.void(array, line, value), build) if _is_panel(array) else None
+    return (types.void(array, line, value), build) if _has_lanes(array) else None
+
+
+@intrinsic
+def accumulate(_: Any, array: Any, line: Any, value: Any) -> Any:
+    """Add `value` to a line. An int32 array gets it rounded, and so sums alike in any order."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args)
+        if array.dtype == types.float32:
+            total = builder.fadd(builder.load(address, align=4), args[2], flags=("contract",))
+        else:
+            whole, kind = ir.VectorType(_INT, WIDTH), ir.FunctionType(_VECTOR, [_VECTOR])
+            rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{WIDTH}f32")
+            address = builder.bitcast(address, whole.as_pointer())
+            term = builder.fptosi(builder.call(rint, [args[2]]), whole)
+            total = builder.add(builder.load(address, align=4), term)
+        builder.store(total, address, align=4)
+
+    suits = array.dtype in (types.float32, types.int32) and array.layout == "C"
+    return (types.void(array, line, value), build) if suits else None
 
 
 @intrinsic

@@ -1,174 +1,211 @@
-"""Loops that look up a label for each entry. Labels fit in cache where panels do not.
+"""Scoring each node for each group, by the labels of its neighbours. See `engine.sweeps.Scores`.
 
-`wanted` flags the block's nodes, from `start`, whose rows are to be visited.
+`wanted` flags the block's nodes, from `start`. A neighbour with the label k is in no group.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from dmlsbm.compiler import kernel
 from dmlsbm.kernels.hashing import uniform
-from dmlsbm.kernels.lanes import WIDTH, load, splat, store
+from dmlsbm.kernels.lanes import WIDTH, accumulate, load, splat, store
 from dmlsbm.kernels.layout import Block
+from dmlsbm.kernels.rows import rows_by_node, wanted_rows
 
-_NEGLIGIBLE = np.float32(-17)  # log of a probability too small to compute
-
-
-@kernel
-def wanted_rows(block: Block, slot: int, wanted: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The wanted rows of the block's `slot`-th channel, in the scratch array `rows`."""
-    count, nodes, start = np.uint64(0), block.row_nodes, block.start
-    for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
-        rows[count] = row
-        count += np.uint64(wanted[np.uint32(nodes[row] - start)])
-    return rows[:count]
+_NEGLIGIBLE = np.float32(-14)  # the log of a probability of about 10⁻⁶
+MOST_ALTERNATIVES = 64  # probabilities kept for a node
 
 
-@kernel
-def count_ties(block: Block, labels: np.ndarray, n_channels: int, k: int) -> np.ndarray:
-    """counts[c, a, b]: the weight in channel c from group a to group b."""
-    counts = np.zeros((n_channels, k, k))
-    columns, weights, row_ptr = block.columns, block.weights, block.row_ptr
-    whole = np.zeros((k, k), np.uint32)
-    for slot, channel in enumerate(block.channels):
-        whole[:] = 0
-        for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
-            own = labels[block.row_nodes[row]]
-            for entry in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
-                if weights.size:
-                    counts[channel, own, labels[columns[entry]]] += weights[entry]
-                else:
-                    whole[own, labels[columns[entry]]] += np.uint32(1)
-        counts[channel] += whole
-    return counts
+class Terms(NamedTuple):
+    """The parts of a score other than the votes. The last axis is a whole number of lanes."""
+
+    scales: np.ndarray
+    slots: np.ndarray  # each channel's table of votes
+    offsets: np.ndarray  # a row for each own label, or one for all
+    per_edge: np.ndarray  # a row for each channel, or one for all, or none
+    timing: np.ndarray  # a row for each channel, or none
+
+
+class Choices(NamedTuple):
+    """What a sweep writes for a block's nodes."""
+
+    labels: np.ndarray
+    uncertainty: np.ndarray  # 1 less the probability of the likeliest group
+    ptr: np.ndarray  # node i's alternatives end at ptr[i + 1]; empty if none are wanted
+    groups: np.ndarray
+    probabilities: np.ndarray
 
 
 @kernel
-def count_changes(
-    block: Block, old: np.ndarray, new: np.ndarray, n_channels: int, k: int
-) -> np.ndarray:
-    """Half of the change in `count_ties` from `old` to `new`; its mirror image is the rest."""
-    changes = np.zeros((n_channels, k, k))
-    columns, weights, row_ptr = block.columns, block.weights, block.row_ptr
-    moved = old[block.start : block.stop] != new[block.start : block.stop]
-    scratch = np.empty(moved.size + 1, np.uint32)
-    for slot, channel in enumerate(block.channels):
-        for row in wanted_rows(block, slot, moved, scratch):
-            node = block.row_nodes[row]
-            for entry in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
-                other = columns[entry]
-                weight = np.float64(weights[entry]) if weights.size else 1.0
-                weight *= 1.0 if old[other] == new[other] else 0.5  # met from both ends
-                changes[channel, old[node], old[other]] -= weight
-                changes[channel, new[node], new[other]] += weight
-    return changes
-
-
-@kernel
-def score_nodes(
+def score_densely(
     block: Block,
     wanted: np.ndarray,
     labels: np.ndarray,
-    gains: np.ndarray,
-    tables: np.ndarray,
-    offsets: np.ndarray,
+    factors: np.ndarray,
+    terms: Terms,
+    votes: np.ndarray,
 ) -> np.ndarray:
-    """Each wanted node's score for each candidate group.
-
-    It is offsets[own label], plus gain * weight * tables[channel, neighbour's label] for each
-    of the node's entries. The last axis of both is a whole number of lanes.
-    """
+    """Each wanted node's scores, from votes[slot, neighbour's label, candidate]."""
     columns, weights, row_ptr = block.columns, block.weights, block.row_ptr
-    lines = tables.shape[2] // WIDTH
-    scores = np.empty((wanted.size, tables.shape[2]), np.float32)
+    k, lines = votes.shape[1] - 1, votes.shape[2] // WIDTH
+    scores = np.empty((wanted.size, votes.shape[2]), np.float32)
     for local in range(wanted.size):
+        own = labels[block.start + local] if len(terms.offsets) > 1 else 0
         for line in range(lines):
-            own = labels[block.start + local]
-            store(scores, local * lines + line, load(offsets, own * lines + line))
-    scratch = np.empty(wanted.size + 1, np.uint32)
+            store(scores, local * lines + line, load(terms.offsets, own * lines + line))
+    scratch, per_edge, timing = np.empty(wanted.size + 1, np.uint32), terms.per_edge, terms.timing
     for slot, channel in enumerate(block.channels):
-        gain = gains[channel]
-        if gain == 0:
+        scale = terms.scales[channel]
+        if scale == 0:
             continue
         rows = wanted_rows(block, slot, wanted, scratch)
         for line in range(lines):
-            base = channel * tables.shape[1] * lines + line
+            base = terms.slots[channel] * votes.shape[1] * lines + line
             for row in rows:
                 total = splat(0)
                 for entry in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
-                    term = load(tables, base + labels[columns[entry]] * lines)
+                    term = load(votes, base + labels[columns[entry]] * lines)
                     if weights.size:
-                        total = total + splat(gain * weights[entry]) * term
+                        total = total + splat(scale * weights[entry]) * term
                     else:
                         total = total + term
                 at = (block.row_nodes[row] - block.start) * lines + line
-                store(scores, at, load(scores, at) + total * splat(1.0 if weights.size else gain))
+                accumulate(scores, at, total * splat(1.0 if weights.size else scale))
+        for row in rows[: rows.size if per_edge.size else 0]:
+            node, degree = block.row_nodes[row], 0.0
+            for entry in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
+                degree += (labels[columns[entry]] < k) * (weights[entry] if weights.size else 1.0)
+            for line in range(lines):
+                term = load(per_edge, channel * lines + line)
+                if timing.size:
+                    term = term + splat(factors[node]) * load(timing, channel * lines + line)
+                accumulate(scores, (node - block.start) * lines + line, splat(scale * degree) * term)
     return scores
 
 
 @kernel
-def choose(
-    scores: np.ndarray, wanted: np.ndarray, k: int, sure: float, best: np.ndarray
-) -> np.ndarray:
-    """Turn the `k` log-scores of each wanted row into probabilities, and note its `best` group.
+def choose_densely(
+    scores: np.ndarray, wanted: np.ndarray, k: int, stream: int, start: int, out: Choices
+) -> None:
+    groups, kept = np.arange(k).astype(np.uint32), 0
+    for local in range(wanted.size):
+        if wanted[local]:
+            row, best, top, second = scores[local], 0, scores[local, 0], np.float32(-np.inf)
+            for group in range(1, k):
+                best = group if row[group] > top else best
+                top, second = max(top, row[group]), max(second, min(top, row[group]))
+            out.labels[local] = best
+            if second - top > _NEGLIGIBLE:
+                kept = _weigh(row[:k], groups, top, stream, start, local, out, kept)
+        if out.ptr.size:
+            out.ptr[local + 1] = kept
 
-    Returns the rows whose other groups have a probability above `sure`.
+
+@kernel
+def choose_sparsely(
+    block: Block,
+    wanted: np.ndarray,
+    labels: np.ndarray,
+    factors: np.ndarray,
+    terms: Terms,
+    votes: tuple[np.ndarray, np.ndarray, np.ndarray],
+    k: int,
+    stream: int,
+    out: Choices,
+) -> None:
+    """Choose among a node's own group and those that its edges vote for.
+
+    `votes` is a CSR matrix with a row for each slot and neighbour's label.
     """
-    unsure, count = np.empty(wanted.size + 1, np.int64), 0
-    for row in range(wanted.size):
-        if not wanted[row]:
-            continue
-        winner, top = 0, scores[row, 0]
-        for group in range(1, k):
-            winner = group if scores[row, group] > top else winner
-            top = max(top, scores[row, group])
-        total = 0.0
-        for group in range(k):
-            gap = scores[row, group] - top
-            scores[row, group] = np.exp(gap) if gap > _NEGLIGIBLE else 0
-            total += scores[row, group]
-        for group in range(k):
-            scores[row, group] /= total
-        best[row], unsure[count] = winner, row
-        count += total > 1 + sure
-    return unsure[:count]
+    (vote_ptr, candidates, values), per_edge, timing = votes, terms.per_edge, terms.timing
+    columns, weights, offsets = block.columns, block.weights, terms.offsets[0]
+    ptr, spans = rows_by_node(block, terms.scales)
+    totals, met = np.zeros(k, np.float32), np.zeros(k, np.bool_)
+    groups, scores = np.empty(k + 1, np.uint32), np.empty(k, np.float32)
+    degrees, kept = np.empty(terms.scales.size, np.float32), 0
+    for local in range(wanted.size):
+        own, count = labels[block.start + local], 0
+        if wanted[local] and own < k:
+            groups[0], met[own], count = own, True, 1
+        first, n_rows, degree = ptr[local], (ptr[local + 1] - ptr[local]) * wanted[local], 0.0
+        for row in range(n_rows):
+            channel, in_row = spans[first + row, 2], np.float32(0)
+            base, scale = np.uint64(terms.slots[channel] * (k + 1)), terms.scales[channel]
+            for entry in range(np.uint64(spans[first + row, 0]), np.uint64(spans[first + row, 1])):
+                other = labels[columns[entry]]
+                weight = np.float32(scale * weights[entry] if weights.size else scale)
+                in_row += weight * np.float32(other < k)
+                for vote in range(vote_ptr[base + other], vote_ptr[base + other + np.uint64(1)]):
+                    group = groups[count] = candidates[vote]
+                    count += not met[group]
+                    met[group] = True
+                    totals[group] += weight * values[vote]
+            degrees[row] = in_row
+            degree += in_row
+        best, top, second = 0, np.float32(-np.inf), np.float32(-np.inf)
+        for at in range(count):
+            group = groups[at]
+            score = totals[group] + offsets[group]
+            totals[group], met[group] = 0, False
+            if len(per_edge) == 1:
+                score += np.float32(degree) * per_edge[0, group]
+            for row in range(n_rows if len(per_edge) > 1 else 0):
+                term = per_edge[spans[first + row, 2], group]
+                if timing.size:
+                    term += factors[block.start + local] * timing[spans[first + row, 2], group]
+                score += degrees[row] * term
+            scores[at], best = score, at if score > top else best
+            top, second = max(top, score), max(second, min(top, score))
+        if count:
+            out.labels[local] = groups[best]
+            if second - top > _NEGLIGIBLE:
+                kept = _weigh(scores[:count], groups, top, stream, block.start, local, out, kept)
+        if out.ptr.size:
+            out.ptr[local + 1] = kept
 
 
 @kernel
-def draw_groups(scores: np.ndarray, k: int, stream: int, start: int, drawn: np.ndarray) -> None:
-    """Draw a group for each row, from node `start` on, by its `k` log-scores."""
-    for row in range(drawn.size):
-        top = scores[row, 0]
-        for group in range(1, k):
-            top = max(top, scores[row, group])
-        total = np.float32(0)
-        for group in range(k):
-            gap = scores[row, group] - top
-            total += np.exp(gap) if gap > _NEGLIGIBLE else np.float32(0)
-            scores[row, group] = total
-        luck, passed = total * uniform(stream, start + row), 0
-        for group in range(k - 1):
-            passed += scores[row, group] < luck
-        drawn[row] = passed
+def _weigh(
+    scores: np.ndarray,
+    groups: np.ndarray,
+    top: float,
+    stream: int,
+    start: int,
+    local: int,
+    out: Choices,
+    kept: int,
+) -> int:
+    """Note an uncertain node's posterior, and with a `stream` above 0 draw its label from that."""
+    total, likely = np.float32(0), 0
+    for at in range(scores.size):
+        gap = scores[at] - top
+        scores[at] = np.exp(gap) if gap > _NEGLIGIBLE else np.float32(0)
+        total += scores[at]
+        likely += gap > _NEGLIGIBLE
+    out.uncertainty[local] = 1 - 1 / total
+    if stream:
+        luck, at = total * uniform(stream, start + local) - scores[0], 0
+        while luck > 0 and at + 1 < scores.size:
+            at += 1
+            luck -= scores[at]
+        out.labels[local] = groups[at]
+    least = 0.0 if likely <= MOST_ALTERNATIVES else min(total / MOST_ALTERNATIVES, 0.999)
+    for at in range(scores.size if out.ptr.size else 0):
+        if scores[at] > least and kept < (local + 1) * MOST_ALTERNATIVES:
+            out.groups[kept], out.probabilities[kept] = groups[at], scores[at] / total
+            kept += 1
+    return kept
 
 
 @kernel
-def profile_nodes(
-    block: Block, wanted: np.ndarray, labels: np.ndarray, gains: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The wanted nodes' weight to each group in each channel, as (node, c * k + group, weight)."""
-    columns, weights, row_ptr = block.columns, block.weights, block.row_ptr
-    scratch, room = np.empty(wanted.size + 1, np.uint32), 0
-    for slot in range(block.channels.size):
-        for row in wanted_rows(block, slot, wanted, scratch):
-            room += min(k, int(np.int64(row_ptr[row + 1] - row_ptr[row])))
-    nodes, cells = np.empty(room + 1, np.uint32), np.empty(room + 1, np.uint32)
-    values, sums, count = np.empty(room + 1, np.float32), np.zeros(k), 0
+def has_labelled_neighbour(
+    block: Block, wanted: np.ndarray, labels: np.ndarray, scales: np.ndarray, k: int
+) -> np.ndarray:
+    found, scratch = np.zeros(wanted.size, np.bool_), np.empty(wanted.size + 1, np.uint32)
     for slot, channel in enumerate(block.channels):
-        for row in wanted_rows(block, slot, wanted, scratch):
-            for entry in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
-                sums[labels[columns[entry]]] += weights[entry] if weights.size else 1.0
-            for group in range(k):
-                nodes[count], cells[count] = block.row_nodes[row], channel * k + group
-                values[count], sums[group] = sums[group] * gains[channel], 0
-                count += values[count] != 0
-    return nodes[:count], cells[:count], values[:count]
+        if scales[channel]:
+            for row in wanted_rows(block, slot, wanted, scratch):
+                for entry in range(block.row_ptr[row], block.row_ptr[row + 1]):
+                    found[block.row_nodes[row] - block.start] |= labels[block.columns[entry]] < k
+    return found

@@ -1,1 +1,0 @@
-"""The statistics, written against blocks and blind to files and schedulers."""

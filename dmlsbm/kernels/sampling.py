@@ -1,0 +1,95 @@
+"""Samples of a block's entries, and of the entries of its square."""
+
+import numpy as np
+
+from dmlsbm.compiler import kernel
+from dmlsbm.kernels.hashing import draw, uniform
+from dmlsbm.kernels.layout import Block
+from dmlsbm.kernels.rows import rows_by_node
+
+
+@kernel
+def _is_kept(stream: int, first: int, second: int, chance: float) -> bool:
+    """The same for a pair of nodes in either order."""
+    return chance >= 1 or uniform(draw(stream, min(first, second)), max(first, second)) < chance
+
+
+@kernel
+def select_entries(
+    block: Block,
+    wanted: np.ndarray,
+    scales: np.ndarray,
+    labels: np.ndarray,
+    chance: float,
+    stream: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The wanted nodes' entries, node by node: their numbers, channels, neighbours and weights.
+
+    Each pair of nodes is kept with this `chance`; with `labels`, only if both have the same.
+    """
+    ptr, spans = rows_by_node(block, scales)
+    room, counts, count = block.columns.size + 1, np.zeros(wanted.size, np.uint32), 0
+    channels, neighbours = np.empty(room, np.uint32), np.empty(room, np.uint32)
+    weights = np.empty(room, np.float32)
+    for local in np.flatnonzero(wanted):
+        node, before = block.start + local, count
+        for row in range(ptr[local], ptr[local + 1]):
+            channel = spans[row, 2]
+            for entry in range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1])):
+                other = block.columns[entry]
+                channels[count], neighbours[count] = channel, other
+                weights[count] = scales[channel] * (block.weights[entry] if block.weights.size else 1)
+                inside = labels[other] == labels[node] if labels.size else True
+                count += inside & _is_kept(stream, node, np.int64(other), chance)
+        counts[local] = count - before
+    return counts, channels[:count].copy(), neighbours[:count].copy(), weights[:count].copy()
+
+
+@kernel
+def sample_square(
+    block: Block, scales: np.ndarray, chance: float, stream: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """In each row, pair each neighbour with another drawn at random; keep a pair with `chance`."""
+    columns, weights, room, count = block.columns, block.weights, block.columns.size, 0
+    firsts, seconds = np.empty(room, np.uint32), np.empty(room, np.uint32)
+    values = np.empty(room, np.float32)
+    for slot, channel in enumerate(block.channels):
+        scale = scales[channel]
+        if scale == 0:
+            continue
+        for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
+            first, end = np.int64(block.row_ptr[row]), np.int64(block.row_ptr[row + 1])
+            if end - first < 2:
+                continue
+            own_stream = draw(draw(stream, channel), block.row_nodes[row])
+            factor = scale * (end - first) / weights[first:end].sum() if weights.size else scale
+            for entry in range(first, end):
+                bits = draw(own_stream, entry - first)
+                high, low = np.int64(bits >> np.uint64(32)), np.int64(bits & np.uint64(2**32 - 1))
+                other = entry + 1 + (high * (end - first - 1) >> 32)
+                other -= (end - first) * (other >= end)
+                firsts[count], seconds[count] = columns[entry], columns[other]
+                values[count] = factor * weights[entry] * weights[other] if weights.size else factor
+                count += low < chance * 2.0**32
+    return firsts[:count].copy(), seconds[:count].copy(), values[:count].copy()
+
+
+@kernel
+def place_pairs(
+    pairs: tuple[np.ndarray, np.ndarray, np.ndarray],
+    ends: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Write pairs into a CSR matrix whose row i is filled up to ends[i]."""
+    firsts, seconds, values = pairs
+    for index in range(firsts.size):
+        at = ends[firsts[index]]
+        columns[at], weights[at] = seconds[index], values[index]
+        ends[firsts[index]] = at + 1
+
+
+@kernel
+def add_occurrences(nodes: np.ndarray, counts: np.ndarray) -> None:
+    for node in nodes:
+        counts[node] += 1

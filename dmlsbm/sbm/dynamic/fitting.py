@@ -1,0 +1,149 @@
+"""From a timeline to paths: starts from narrower and narrower windows, each followed by a climb."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dmlsbm.engine import progress
+from dmlsbm.labels import compact
+from dmlsbm.sbm import merging, preprocess, selection
+from dmlsbm.sbm.degrees import DegreeModel
+from dmlsbm.sbm.dynamic import chain, windows
+from dmlsbm.sbm.dynamic.paths import Paths, Timeline
+from dmlsbm.sbm.misfit import choose_level
+from dmlsbm.sbm.model import Model
+from dmlsbm.sbm.moves import first_better
+from dmlsbm.sbm.search import has_structure, search, log
+from dmlsbm.sbm.settings import DECISIVE
+
+_MOST_SWEEPS, _PATIENCE, _STEADY_SWEEPS = 48, 6, 3
+_FIRST_RATE = 0.1  # the most that the chance of a redraw is taken to be before it is learnt
+_SETTLED = 1e-3  # the share of labels that changed
+_NOISE = 1e-3  # of the evidence, by which two runs to one answer differ
+
+
+class Tracking(NamedTuple):
+    paths: Paths
+    window: int
+    has_structure: bool
+
+
+def track(line: Timeline, window: int | None) -> Tracking:
+    """The best paths found; or, if moves explain nothing, fixed groups."""
+    times, best, best_width = line.layers.size, None, line.layers.size
+    fixed = line.paths(*windows.windowed_paths(line, times, line.problem.k))
+    log("fixed", fixed.k, fixed.evidence)
+    for width in ([window] if window else windows.widths(line)) if times > 1 else []:
+        known = best is not None and best.evidence > DECISIVE
+        start = fixed
+        if width < times:
+            labels, k = windows.windowed_paths(line, width, line.problem.k or (best.k if best and known else None))
+            if best and known and windows.confirms(line, labels, width, best):
+                break
+            start = line.paths(labels, k)
+        found = _climb(line, start, min(1 / width, _FIRST_RATE))
+        log("width", width, start.k, found.k, found.evidence, line.problem.view.passes)
+        if best is None or not known or _beats(found, best):
+            best, best_width = found, width
+        elif found.evidence > DECISIVE:  # otherwise, narrower windows may yet find what both missed
+            break
+    if best and best.evidence > DECISIVE and best.evidence > fixed.evidence + DECISIVE:
+        return Tracking(best, best_width, True)
+    return _without_moves(line, fixed)
+
+
+def _without_moves(line: Timeline, fixed: Paths) -> Tracking:
+    """The static fit, in which repeated pairs are discounted."""
+    problem = replace(line.problem, earlier=fixed.labels[0].astype(np.int64))
+    if (view := preprocess.without_repeats(problem.view, fixed.labels[0])) is not problem.view:
+        problem = replace(problem, view=view, degrees=DegreeModel.of(view))
+    found = search(problem)
+    if structure := has_structure(problem, found.partition):
+        found = choose_level(problem, found)[1]
+    partition = found.partition if structure or problem.k else problem.one_group()
+    paths = line.paths(np.tile(partition.labels, (line.layers.size, 1)), partition.k)
+    return Tracking(paths, line.layers.size, structure)
+
+
+def _beats(challenger: Paths, holder: Paths) -> bool:
+    return challenger.evidence > holder.evidence + DECISIVE + _NOISE * max(holder.evidence, 0)
+
+
+@progress.stage("paths")
+def _climb(line: Timeline, start: Paths, rate: float) -> Paths:
+    current = _swept(line, start, rate)
+    while line.problem.k is None and (better := first_better(current, _fewer(line, current))):
+        current = better
+        log("  fewer", current.k, current.evidence)
+    if current.moves.upheavals().size:
+        # A badly started layer can keep itself going, by high rates of moving in and out again.
+        steady = _swept(line, current, np.median(current.switch_rates), _STEADY_SWEEPS)
+        current = current if _beats(current, steady) else steady
+    return current
+
+
+def _fewer(line: Timeline, paths: Paths) -> Iterator[Paths]:
+    """Fixed groups need one more for each route that nodes take. Paths do not, so merge groups
+    that are alike, and dissolve the smallest: many at once, and then fewer."""
+    rate = max(float(np.median(paths.switch_rates)), 1 / paths.labels.size)
+    if paths.k > 1 and paths.moves.counts.size:
+        numbers, merged = merging.merge_while_better(paths.model)
+        if merged.k == paths.k:
+            numbers, merged = merging.merge_some(paths.model, 1)
+        labels = compact(np.append(numbers, merged.k), merged.k)[paths.labels]
+        yield _swept(line, line.paths(labels, merged.k), rate, most=2 * _STEADY_SWEEPS)
+    order, count = np.argsort(paths.model.counts.sizes, kind="stable"), paths.k // 2
+    while count and paths.moves.counts.size:
+        yield _swept(line, paths, rate, barred=order[:count], most=2 * _STEADY_SWEEPS)
+        count //= 4
+
+
+def _swept(
+    line: Timeline,
+    paths: Paths,
+    rate: float,
+    steady: int = 1,
+    barred: np.ndarray | None = None,
+    most: int = _MOST_SWEEPS,
+) -> Paths:
+    """Expectation-maximisation of the paths, their chain and the rates: the best of its steps.
+
+    The first `steady` sweeps take nodes to redraw at `rate` throughout, and into no `barred` group.
+    """
+    best, failures, counts = None, 0, np.empty(0)
+    for sweeps in range(1, most + 1 if paths.k > 1 else 0):
+        shares = line.shares(paths)
+        if barred is not None and sweeps == 1:
+            shares[:, barred] = 0
+            shares /= shares.sum(axis=1, keepdims=True)
+        if sweeps <= steady or counts.shape[1] != paths.k + 1:
+            redraws = chain.steady_rates(rate, line.steps)[:, None] * shares[1:]
+        else:
+            redraws = chain.learn_redraws(counts, shares[1:], line.steps)
+        labels, counts = line.sweep(paths, np.vstack([shares[:1], redraws]))
+        changed = np.count_nonzero(labels != paths.labels) / labels.size
+        held = paths.model.prior if changed < 10 * _SETTLED else None
+        rates = (counts[:, :-1] * (1 - shares[1:])).sum(axis=1) / np.maximum(counts[:, -1], 1)
+        before, paths = paths, line.paths(_with_kept_numbers(labels, paths.k), paths.k, held)
+        paths = replace(paths, switch_rates=rates)
+        if line.problem.k and paths.k < before.k:
+            return best or before
+        failures = 0 if best is None or _beats(paths, best) else failures + 1
+        best = paths if best is None or paths.evidence > best.evidence else best
+        if (sweeps > steady and changed < _SETTLED) or failures >= _PATIENCE or paths.k == 1:
+            break
+    return best or paths
+
+
+def _with_kept_numbers(labels: np.ndarray, k: int) -> np.ndarray:
+    """Renumber in place, so that a group's number goes with most of its members."""
+    for time in range(1, len(labels)):
+        before, now = labels[time - 1], labels[time]
+        moved = before[before != now]
+        if moved.size and (2 * np.bincount(moved, minlength=k + 1) > np.bincount(before, minlength=k + 1)).any():
+            numbers = windows.renumbering(now, before.astype(np.int64), k)
+            if (numbers != np.arange(k)).any():
+                labels[time:] = np.append(numbers, k).astype(labels.dtype)[labels[time:]]
+    return labels

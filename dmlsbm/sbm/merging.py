@@ -1,0 +1,124 @@
+"""Merging groups, from the table of counts alone: no pass over the network is needed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import gammaln
+
+from dmlsbm.compiler import kernel
+from dmlsbm.sbm.degrees import Correction
+from dmlsbm.sbm.likelihood import Arrays
+from dmlsbm.sbm.model import Model
+
+_ALL_PAIRS = 2**22  # cells visited, up to which every pair of groups is a candidate
+_NEAREST = 4  # otherwise, so many cells of each group lead to its candidates
+
+Merge = tuple[np.ndarray, Model]  # each group's new number, and the result
+
+
+def merge_while_better(model: Model, fewest: int = 1) -> Merge:
+    """Merge many pairs a round, for as long as the objective rises."""
+    numbers = np.arange(model.k)
+    while model.k > fewest:
+        pairs, gains = ranked_pairs(model)
+        # The gains hold the background fixed, so the best pair is tried even if it seems to lose.
+        count = min(max(np.count_nonzero(gains > 0), 1), len(pairs))
+        trials = _halvings(model, pairs[:count], model.k - fewest)
+        step = next((trial for trial in trials if trial[1].evidence > model.evidence), None)
+        if step is None:
+            break
+        numbers, model = step[0][numbers], step[1]
+    return numbers, model
+
+
+def merge_down(model: Model, k: int) -> Merge:
+    """Merge until `k` groups are left, losing as little as possible."""
+    numbers = np.arange(model.k)
+    while model.k > k:
+        step = merge_some(model, model.k - k)
+        numbers, model = step[0][numbers], step[1]
+    return numbers, model
+
+
+def merge_some(model: Model, most: int) -> Merge:
+    """The best merge; or several, if they are too small a part of all to affect one another."""
+    pairs, _ = ranked_pairs(model)
+    return next(_halvings(model, pairs, min(most, 1 + model.k // 16)))
+
+
+def ranked_pairs(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Candidate pairs, the smaller group first, by what merging them gains."""
+    sizes, cells = model.counts.sizes, model.design.table.both_ways()
+    if model.k * cells[0].size <= _ALL_PAIRS:
+        pairs = np.column_stack(np.triu_indices(model.k, 1))
+    else:
+        pairs = _similar_pairs(model, cells)
+    pairs = np.where((sizes[pairs[:, :1]] > sizes[pairs[:, 1:]]), pairs[:, ::-1], pairs)
+    gains = model.merge_gains(pairs, cells)
+    order = np.argsort(-gains, kind="stable")
+    return pairs[order], gains[order]
+
+
+def _halvings(model: Model, pairs: np.ndarray, most: int) -> Iterator[Merge]:
+    """The first `most` merges that can be made at once; then the first half of those, and so on."""
+    sources, targets = _compatible(pairs, model.k, most)
+    while sources.size:
+        homes = np.arange(model.k)
+        homes[sources] = targets
+        numbers = (np.cumsum(homes == np.arange(model.k)) - 1)[homes]
+        yield numbers, model.of(model.counts.merged(numbers, model.k - sources.size), model.prior)
+        sources, targets = sources[: sources.size // 2], targets[: sources.size // 2]
+
+
+def _similar_pairs(model: Model, cells: Arrays) -> np.ndarray:
+    """Groups that share a heavy cell, or that have their heaviest with the same partner."""
+    groups, partners, channels, weights = cells
+    k, width = model.k, np.int64(model.design.table.transposes.size)
+    ptr = np.searchsorted(groups, np.arange(k + 1, dtype=np.uint32))
+    heavy = _heaviest(ptr, weights / np.sqrt(model.counts.volumes + 1e-30)[partners], _NEAREST)
+    groups, partners, shares = groups[heavy], partners[heavy], weights[heavy]
+    places = partners * width + channels[heavy], groups
+    by_cell = sp.csr_array((shares / np.sqrt(model.counts.volumes + 1e-30)[groups], places))
+    kept = np.zeros(by_cell.nnz)
+    kept[_heaviest(by_cell.indptr.astype(np.int64), by_cell.data, _NEAREST)] = 1
+    leaders = sp.csr_array((by_cell.data * kept, by_cell.indices, by_cell.indptr), by_cell.shape)
+    similar = sp.csr_array(by_cell.T @ leaders)
+    similar.sort_indices()
+    best = _heaviest(similar.indptr.astype(np.int64), similar.data, _NEAREST)
+    firsts = np.concatenate([similar.tocoo().row[best], groups, np.arange(k)])
+    # The largest group is a candidate for all, so that even groups without edges have one.
+    seconds = np.concatenate([similar.indices[best], partners, [model.counts.sizes.argmax()] * k])
+    keys = np.unique(np.minimum(firsts, seconds) * k + np.maximum(firsts, seconds))
+    return np.column_stack(np.divmod(keys[keys // k != keys % k], k))
+
+
+@kernel
+def _heaviest(ptr: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """The places of the `count` largest positive values of each row."""
+    places = np.full((ptr.size - 1, count), -1)
+    for row in range(ptr.size - 1):
+        best, least = places[row], 0.0
+        for place in range(ptr[row], ptr[row + 1]):
+            if values[place] > least:
+                at = count - 1
+                while at and (best[at - 1] < 0 or values[best[at - 1]] < values[place]):
+                    best[at] = best[at - 1]
+                    at -= 1
+                best[at] = place
+                least = values[best[-1]] if best[-1] >= 0 else 0.0
+    return places.ravel()[places.ravel() >= 0]
+
+
+@kernel
+def _compatible(pairs: np.ndarray, k: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first pairs in which no group is given to another twice, or both given and added to."""
+    gone, grown = np.zeros(k, np.bool_), np.zeros(k, np.bool_)
+    sources, targets, count = np.empty(most, np.int64), np.empty(most, np.int64), 0
+    for pair in range(len(pairs)):
+        source, target = pairs[pair, 0], pairs[pair, 1]
+        if count < most and not (gone[source] or gone[target] or grown[source]):
+            gone[source] = grown[target] = True
+            sources[count], targets[count] = source, target
+            count += 1
+    return sources[:count], targets[:count]

@@ -1,0 +1,281 @@
+"""The objective: the log posterior of the labels under a Poisson block model.
+
+It is a function of the counts alone. With m edges between two groups where e are expected,
+
+    evidence = Σ m log(m / e) − the price of the rates + log p(labels) + log p(degrees),
+
+each term taken against a single group. docs/methods.md gives it in full.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import lgamma
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import gammaln, xlogy
+
+from dmlsbm.engine.counts import Table
+from dmlsbm.engine.sweeps import DENSE_GROUPS, Scores
+from dmlsbm.sbm import likelihood, settings
+from dmlsbm.sbm.degrees import Correction
+
+_TINY = 1e-30
+
+
+class Prior(NamedTuple):
+    """The discrete choices of the model. They are equally likely, and the evidence picks one."""
+
+    correction: Correction
+    shared: bool  # whether all layers have the same rates
+    dispersion: float  # of the background: 0, or a power of 4 from 1/4
+
+
+class Design(NamedTuple):
+    """A table, with what is expected in its cells under one correction."""
+
+    table: Table  # has every cell inside a group, even an empty one
+    # [a, channel of the table, layer]. Groups a and b are expected to have the dot product of
+    # their exposures, less `loops` if a = b.
+    exposures: np.ndarray
+    loops: np.ndarray
+    expected: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class BlockCounts:
+    """All that the objective needs to know of a labelling."""
+
+    edges: Table
+    sizes: np.ndarray
+    timing: np.ndarray  # [a, c]: group a's degree in channel c, each node's times its factor
+    slices: int
+    degree_evidence: dict[Correction, float]
+    # Where groups change from layer to layer, [a, c]: their sizes, and their members' degrees.
+    members: np.ndarray | None = None
+    masses: np.ndarray | None = None
+    _designs: dict[tuple[Correction, bool], Design] = field(default_factory=dict, init=False)
+
+    @property
+    def k(self) -> int:
+        return self.sizes.size
+
+    @cached_property
+    def volumes(self) -> np.ndarray:
+        return self.edges.degrees.sum(axis=1)
+
+    @cached_property
+    def label_evidence(self) -> float:
+        """log p(labels): all lists of group sizes are equally likely, and so are their orders."""
+        n, k = float(self.sizes.sum()), self.k
+        sizes = lgamma(n) - lgamma(k) - lgamma(max(n - k, 0) + 1)
+        return float(gammaln(self.sizes + 1).sum() - lgamma(n + 1) - sizes)
+
+    @cached_property
+    def hub_price(self) -> float:
+        disparity = hub_prices(self.volumes, self.sizes).sum()
+        return float(disparity - hub_prices(self.volumes.sum(), self.sizes.sum()))
+
+    @cached_property
+    def timing_fit(self) -> tuple[float, float]:
+        """What it adds that groups have their edges in different layers, and the concentration."""
+        return likelihood.fit_profiles(self.timing) if self.timing.size else (0.0, np.inf)
+
+    def merged(self, numbers: np.ndarray, k: int) -> "BlockCounts":
+        into = sp.csc_array((np.ones(self.k), numbers, np.arange(self.k + 1)), (k, self.k))
+        sums = {name: getattr(self, name) for name in ("sizes", "timing", "members", "masses")}
+        sums = {name: into @ table for name, table in sums.items() if table is not None}
+        return replace(self, edges=self.edges.renumbered(numbers, k), **sums)
+
+    def design(self, correction: Correction, shared: bool) -> Design:
+        if (correction, shared) not in self._designs:
+            table = self._pooled if shared else self._layered
+            exposures, loops = self._exposures(correction, shared)
+            expected = likelihood.expected_cells(table.cells, table.transposes, exposures, loops)
+            self._designs[correction, shared] = Design(table, exposures, loops, expected)
+        return self._designs[correction, shared]
+
+    def forget_designs(self, but: tuple[Correction, bool] | None) -> None:
+        for key in self._designs.keys() - {but}:
+            del self._designs[key]
+
+    def _exposures(self, correction: Correction, shared: bool) -> tuple[np.ndarray, np.ndarray]:
+        degrees = self.edges.degrees
+        if correction is Correction.NONE:
+            ends = self.sizes[:, None] if self.members is None else self.members
+        elif correction is Correction.NODE:
+            ends = self.volumes[:, None] if self.masses is None else self.masses
+        else:
+            ends = degrees
+        totals, sums = degrees.sum(axis=0), ends.sum(axis=0)
+        if shared and ends.shape[1] == 1:
+            totals = totals.reshape(-1, self.slices).sum(axis=0)
+        plain = correction is Correction.NONE  # a node is then no neighbour of its own
+        density = totals / np.maximum(sums * (sums - plain), _TINY)
+        exposures, loops = ends * np.sqrt(density), ends * (density * plain)
+        shape = self.k, -1, self.slices if shared else totals.size
+        exposures = np.ascontiguousarray(exposures.reshape(shape).mT)
+        return exposures, loops.reshape(shape).sum(axis=1)
+
+    @cached_property
+    def _layered(self) -> Table:
+        return _with_diagonal(self.edges, self.edges.degrees.any(axis=0))
+
+    @cached_property
+    def _pooled(self) -> Table:
+        used = self.edges.degrees.any(axis=0).reshape(-1, self.slices).any(axis=0)
+        return _with_diagonal(self.edges.pooled(self.slices), used)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The rates that suit some counts under one prior, and the objective's value."""
+
+    counts: BlockCounts
+    prior: Prior
+    edge_evidence: float
+    listed: np.ndarray
+    rates: np.ndarray  # of each channel's background
+    prices: np.ndarray  # of listing a cell between groups, and inside one
+
+    @classmethod
+    def of(cls, counts: BlockCounts, prior: Prior) -> "Model":
+        table, _, _, expected = counts.design(*prior[:2])
+        args = table.cells, expected, table.transposes, counts.k, prior.dispersion
+        return cls(counts, prior, *likelihood.fit_rates(*args))
+
+    @classmethod
+    def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> "Model":
+        """The model under the likeliest prior."""
+        layered = counts.edges.transposes.size > counts.slices
+        best = None
+        for correction in corrections or counts.degree_evidence:
+            for shared in (True, False)[: 1 + layered]:
+                for model in cls._while_rising(counts, correction, shared):
+                    best = best if best and best.evidence >= model.evidence else model
+                counts.forget_designs(but=best and best.prior[:2])
+        assert best is not None
+        return best
+
+    @classmethod
+    def _while_rising(
+        cls, counts: BlockCounts, correction: Correction, shared: bool
+    ) -> Iterator["Model"]:
+        model = cls.of(counts, Prior(correction, shared, 0.0))
+        while True:
+            yield model
+            prior = Prior(correction, shared, max(4 * model.prior.dispersion, 0.25))
+            model, before = cls.of(counts, prior), model
+            if not model.edge_evidence > before.edge_evidence + 1e-6:
+                return
+
+    @property
+    def k(self) -> int:
+        return self.counts.k
+
+    @property
+    def design(self) -> Design:
+        return self.counts.design(*self.prior[:2])
+
+    @property
+    def evidence(self) -> float:
+        """The objective: the log Bayes factor of the labels against a single group."""
+        counts, correction = self.counts, self.prior.correction
+        value = self.edge_evidence + counts.label_evidence + counts.degree_evidence[correction]
+        if correction is not Correction.NONE:
+            value -= counts.hub_price
+        if correction is Correction.NODE_AND_LAYER:
+            value += counts.timing_fit[0]
+        return float(value)
+
+    def scores(self) -> Scores:
+        """A node's log posterior for each group, given these rates and its neighbours' labels."""
+        counts, (table, exposures, _, _) = self.counts, self.design
+        (slots, neighbours, groups, ratios), loads = self.rate_ratios()
+        n_channels, totals = counts.edges.transposes.size, exposures.sum(axis=0) ** 2
+        offsets, per_edge, timing = np.log(counts.sizes + _TINY), np.zeros((1, self.k)), None
+        if self.prior.correction is Correction.NODE_AND_LAYER:
+            per_edge = -np.log(loads.transpose(2, 1, 0).reshape(n_channels, self.k))
+            if (concentration := counts.timing_fit[1]) < np.inf:
+                shares = counts.timing.sum(axis=0)[:, None] / counts.timing.sum() + _TINY
+                timing = np.log(counts.timing.T / shares + concentration)
+                timing -= np.log(counts.timing.sum(axis=1) + concentration)
+        elif self.prior.correction is Correction.NODE:
+            per_edge = -np.log(np.tensordot(loads, totals) / totals.sum())[None]
+        else:
+            offsets = offsets - np.tensordot(loads, totals) / counts.sizes.sum()
+        votes = slots, neighbours, groups, np.log(ratios)
+        return Scores(np.arange(n_channels) % table.transposes.size, votes, offsets, per_edge, timing)
+
+    def rate_ratios(self) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+        """The posterior mean rates that differ from that of an empty cell, over that rate, as
+        arrays of channel, partner, group and ratio. Also [a, channel, layer]: the mean rate of a's
+        edges, by which its members have more of them than others."""
+        table, exposures, _, expected = self.design
+        # With many groups, only listed cells are few enough to vote.
+        spread = self.prior.dispersion if self.k <= DENSE_GROUPS else 0.0
+        chosen = np.flatnonzero(self.listed | (table.weights > 0) if spread else self.listed)
+        groups, partners, channels, m = table.selected(chosen).cells
+        means, others = self.rates[channels] * expected[chosen], table.transposes[channels]
+        own = self.listed_ratios(chosen) * (1 + spread)
+        ratios = np.where(self.listed[chosen], own, 1 + spread * m / means)
+        back = (groups != partners) | (channels != others)
+        groups, partners = np.append(groups, partners[back]), np.append(partners, groups[back])
+        channels, others = np.append(channels, others[back]), np.append(others, channels[back])
+        ratios, width = np.append(ratios, ratios[back]), np.int64(table.transposes.size)
+
+        shares = (exposures / np.maximum(exposures.sum(axis=0), _TINY)).reshape(self.k * width, -1)
+        places = groups * width + channels, partners * width + others
+        excess = sp.coo_array((ratios - 1, places), (len(shares),) * 2) @ shares
+        loads = np.maximum(1 + excess.reshape(exposures.shape), 1e-9)
+        return (channels, partners, groups, ratios), loads * self.rates[:, None] / (1 + spread)
+
+    def listed_ratios(self, chosen: np.ndarray) -> np.ndarray:
+        """These cells' own rates over the background's. An empty cell counts half an edge."""
+        table, _, _, expected = self.design
+        means = self.rates[table.channels[chosen]] * expected[chosen]
+        return np.maximum(table.weights[chosen], np.minimum(means, 1) / 2) / means
+
+    def merge_gains(self, pairs: np.ndarray, cells: likelihood.Arrays) -> np.ndarray:
+        """What merging each pair adds to the objective, if the background rates and prices stay.
+
+        `cells` are those of the design's table, both ways.
+        """
+        counts, (a, b), gains = self.counts, pairs.T, self._edge_gains(pairs, cells)
+        sizes, volumes = counts.sizes, counts.volumes
+        gains += gammaln(sizes[a] + sizes[b] + 1) - gammaln(sizes[a] + 1) - gammaln(sizes[b] + 1)
+        gains += np.log(max(sizes.sum() - self.k + 1, 1) / (self.k - 1))
+        if self.prior.correction is not Correction.NONE:
+            apart = hub_prices(volumes, sizes)
+            gains += apart[a] + apart[b] - hub_prices(volumes[a] + volumes[b], sizes[a] + sizes[b])
+        if self.prior.correction is Correction.NODE_AND_LAYER and counts.timing_fit[0]:
+            gains += likelihood.profile_gains(pairs, counts.timing, counts.timing_fit[1])
+        return gains
+
+    def _edge_gains(self, pairs: np.ndarray, cells: likelihood.Arrays) -> np.ndarray:
+        table, exposures, loops, _ = self.design
+        inside, own = np.zeros(loops.shape), table.groups == table.partners
+        inside[table.groups[own], table.channels[own]] = table.weights[own]
+        ptr = np.searchsorted(cells[0], np.arange(self.k + 1, dtype=np.uint32))
+        design = table.transposes, exposures, loops
+        rates = self.rates, self.prices, self.prior.dispersion
+        return likelihood.merge_gains(pairs, ptr, cells, inside, *design, *rates)
+
+    def channel_gains(self) -> np.ndarray:
+        """Each channel's part in the log-likelihood ratio of these groups against one group."""
+        table, _, _, expected = self.counts.design(self.prior.correction, False)
+        gains = xlogy(table.weights, table.weights / expected)
+        return np.bincount(table.channels, gains, table.transposes.size)
+
+
+def hub_prices(volumes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return settings.HUB_PRICE * xlogy(volumes, volumes / np.maximum(sizes, _TINY)) / 2
+
+
+def _with_diagonal(table: Table, used: np.ndarray) -> Table:
+    slots = np.flatnonzero(used & (np.arange(used.size) <= table.transposes)).astype(np.uint32)
+    groups = np.repeat(np.arange(table.k, dtype=np.uint32), slots.size)
+    empty = groups, groups, np.tile(slots, table.k), np.zeros(groups.size)
+    return table + Table(*empty, table.k, table.transposes)

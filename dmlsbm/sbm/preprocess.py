@@ -1,0 +1,115 @@
+"""Making the layers look like independent Poisson counts, whatever their weights."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from dmlsbm.engine import progress
+from dmlsbm.engine.components import component_sizes
+from dmlsbm.engine.job import Job
+from dmlsbm.engine.reweighting import Reweighting
+from dmlsbm.engine.samples import sample_rows
+from dmlsbm.engine.view import View, weight_statistics
+from dmlsbm.sbm import settings
+
+_LEAST_DISPERSION = 1e-3  # against the mean weight; a complete 0/1 layer has none at all
+_SAMPLED_ENTRIES, _FEWEST_SAMPLED = 2**15, 32  # to see how often pairs repeat; and nodes
+
+
+@progress.stage("degrees")
+def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> View:
+    """Give negative edges channels of their own, bound the weights, and scale each channel so that
+    its variance over the node pairs equals its mean."""
+    used = np.repeat(1.0 * (layer_weights > 0), 1 + job.blocks.directed)
+    reweighting = Reweighting(threshold)
+    found = weight_statistics(job, reweighting, used, logs=True)
+    if found.negatives.any():
+        reweighting, used = Reweighting(split_signs=True), np.repeat(used, 2)
+        found = weight_statistics(job, reweighting, used, logs=True)
+    if found.logs.any() or found.largest.max() != 1:
+        means = found.logs / np.maximum(found.entries, 1)
+        view = View(job, reweighting, used, found.active, 0)
+        knees = (means + means[view.transposes]) / 2 + np.log(settings.KNEE)
+        reweighting = replace(reweighting, log_knees=tuple(knees.tolist()))
+        found = weight_statistics(job, reweighting, used)
+
+    n, filled = found.active.size, found.entries > 0
+    entries, sums, squares = found.entries[filled], found.sums[filled], found.squares[filled]
+    dispersion = np.maximum(squares / sums - sums / (n * (n - 1.0)), _LEAST_DISPERSION * sums / entries)
+    view = View(job, reweighting, np.zeros(used.size), found.active, int(entries.sum()))
+    scales = np.zeros(used.size)
+    scales[filled] = 1 / dispersion
+    scales = (scales + scales[view.transposes]) / 2
+    # Weighted like this, the layers' total still has a variance equal to its mean.
+    weights = np.repeat(layer_weights / layer_weights.max(), view.slices)
+    totals = scales * found.sums
+    return replace(view, scales=scales * weights * (weights @ totals) / (weights**2 @ totals))
+
+
+@progress.stage("degrees")
+def without_small_components(view: View) -> View:
+    """Set aside the components that chance leaves beside a far larger one. In a random graph those
+    have about log n nodes; each would take an eigenvector, or together they would pass for a group."""
+    most = int(np.log2(view.active.size))
+    sizes = view.of_active(component_sizes(view, most))
+    kept = sizes > min(most, sizes.max() // most if most else 0)
+    if kept.all() or not kept.any():
+        return view
+    return replace(view, active=view.active[kept], set_aside=int(np.count_nonzero(~kept)))
+
+
+@progress.stage("degrees")
+def without_repeats(view: View, labels: np.ndarray | None = None) -> View:
+    """`view` with each pair's edges discounted for being repeated in other layers or directions,
+    as far as that is more frequent than the degrees, and these groups, would make it."""
+    repeats = _Repeats(view, labels)
+    if repeats.design_effect < settings.DESIGN_EFFECT:
+        return view
+    changes = {"correlation": repeats.correlation, "repeat_scales": tuple(view.scales.tolist())}
+    discounted = replace(view, reweighting=replace(view.reweighting, **changes))
+    left = _Repeats(discounted, labels)
+    # Counts that are too regular, or not regular enough, are scaled back to Poisson variance.
+    kept = left.mean_weight / repeats.mean_weight
+    return discounted.scaled(1 / max(kept, kept + left.design_effect - 1))
+
+
+class _Repeats:
+    """From a sample of nodes: the products of the weights of two edges in different channels that
+    go to one neighbour, as observed, and as expected if neighbours are drawn by their degrees."""
+
+    def __init__(self, view: View, labels: np.ndarray | None) -> None:
+        chance = max(_SAMPLED_ENTRIES / view.entries, _FEWEST_SAMPLED / view.active.size)
+        sample = view.sample_nodes(chance, 1)
+        edges = sample_rows(view, sample)
+        nodes = np.repeat(np.arange(sample.size), edges.ptr[sample + 1] - edges.ptr[sample])
+        weights, degrees = edges.weights.astype(float), view.degrees.astype(float)
+        if not edges.weights.size:
+            self.design_effect, self.correlation, self.mean_weight = 1.0, 0.0, 1.0
+            return
+        if labels is None:
+            groups, volumes, squares = 0 * nodes, degrees.sum(keepdims=True), [degrees @ degrees]
+        else:
+            groups = labels[edges.neighbours]
+            volumes, squares = np.bincount(labels, degrees), np.bincount(labels, degrees**2)
+        collisions = np.array(squares) / np.maximum(volumes, 1e-30) ** 2
+        # Each node counts alike, or a few hubs would decide.
+        shares = 1 / degrees[sample]
+
+        def sum_of_squares(columns: np.ndarray, values: np.ndarray, each: np.ndarray) -> float:
+            """Σ over nodes of its share times Σ over columns of each * (the summed values)²."""
+            width = int(columns.max()) + 1
+            sums = sp.csr_array((values, (nodes, columns)), (sample.size, width)).tocoo()
+            return float((shares[sums.row] * each[sums.col % each.size]) @ sums.data**2)
+
+        by_channel = edges.channels.astype(np.int64) * collisions.size + groups
+        single = shares[nodes] @ weights**2
+        same_channel = sum_of_squares(by_channel, weights, collisions)
+        # Signed edges can also repeat in the difference between their two channels.
+        signed = [weights, weights * view.signs[edges.channels]][: 1 + view.reweighting.split_signs]
+        observed = [sum_of_squares(edges.neighbours, each, np.ones(1)) - single for each in signed]
+        expected = [sum_of_squares(groups, each, collisions) - same_channel for each in signed]
+        excess = max(np.subtract(observed, expected))
+        self.design_effect = float(1 + excess / sample.size)
+        self.correlation = float(np.clip(excess / max(observed[0], 1e-30), 0, 1))
+        self.mean_weight = float(single / sample.size)

@@ -1,0 +1,59 @@
+"""The default estimator's settings, each with its reason.
+
+Those of the model change which labels are best. Those of the search change only how long it looks.
+"""
+
+# Preprocessing
+
+# A weight counts w / (w + KNEE * the layer's geometric mean): in proportion while it is
+# ordinary, and never more than KNEE + 1 ordinary edges, whatever the tail.
+KNEE = 0.25
+# Repeated pairs are discounted once they raise the variance of a pair's total by this factor.
+# Below it, chance cuts of a random graph still lose to the prior.
+DESIGN_EFFECT = 1.15
+
+# The model
+
+# A log Bayes factor of 3 is odds of twenty to one.
+DECISIVE = 3.0
+# A rate of its own costs ½ log(1 + edges) and this: the Laplace approximation under a prior that
+# is uniform on the log of the rate, over a factor of about a thousand.
+RATE_PRICE = 1.0
+# Two nodes share at most one edge a layer, so the Poisson model overstates a hub's edges to other
+# hubs and to its own group, by an amount that grows with the hub's degree. Degree-corrected models
+# pay this much an edge for each nat by which a group's mean degree differs from the network's.
+HUB_PRICE = 0.1
+# The Dirichlet concentration of a node's edges over the layers is at least that of the uniform
+# prior. Nodes that keep to a few layers more strictly than that do so as a group.
+LEAST_CONCENTRATION = 1.0
+
+# The search
+
+# Further starts are tried on a fit that could be improved until the passes have visited this many
+# entries, about a second's work. A pass counts as PASS_OVERHEAD entries more than it has.
+BUDGET = 2**25
+PASS_OVERHEAD = 2**16
+# The share of labels that a fit expects to be wrong: below the first, no other start is tried;
+# above the second, all are, whatever the budget.
+LOW_UNCERTAINTY, HIGH_UNCERTAINTY = 0.01, 0.15
+# Sweeps have converged once they move less than this share of the nodes.
+SETTLED = 2e-4
+MOST_SWEEPS = 30  # before the other moves get a turn
+# The spectral start looks for this many groups when K is not given: one block of vectors.
+SPECTRAL_GROUPS = 14
+# Samples of the edges keep this many entries a node, on average. With more, a sample shows groups
+# no better, and costs as much as the network.
+SAMPLED_DEGREE = 40
+# The eigengap rule and cross-validation look among this many eigenvalues.
+MOST_GAPS = 250
+
+# Choosing a level
+
+# The block model misfits if nodes' edges to the groups vary by this factor more than it allows.
+MISFIT = 1.2
+# The planted partition then gives the answer, if its groups keep this share of the likelihood.
+ASSORTATIVE = 2 / 3
+
+
+def sampled_entries(n_nodes: int, entries: int) -> int:
+    return min(entries, max(SAMPLED_DEGREE * n_nodes, 2**21))

@@ -1,0 +1,234 @@
+"""Partitions for the search to start from. Each start yields rougher ones first."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from dmlsbm.engine import progress
+from dmlsbm.engine.samples import Adjacency, sample_rows, sample_square
+from dmlsbm.engine.tall import block_width, combine
+from dmlsbm.engine.threads import thread_map
+from dmlsbm.engine.view import View
+from dmlsbm.sbm import settings
+from dmlsbm.sbm.model import Model
+from dmlsbm.sbm.moves import completed
+from dmlsbm.sbm.multilevel import multilevel
+from dmlsbm.sbm.partition import Partition, Problem
+from dmlsbm.spectral import embedding
+from dmlsbm.spectral.eigensolver import Ritz, iterate
+from dmlsbm.spectral.operators import normalised_squares, normalised_sum, warm_start
+
+_EARLY_PRODUCTS = 8  # with 16 vectors, which together cost about what the multilevel start does
+_ABOVE_NOISE = 1.3, 1.15, 1.05  # an eigenvalue that is clear, has come out, and is coming out
+_MOVING = np.linspace(0.75, 0.45, 120)  # in each sweep of annealing, against random labels
+_FIRST_TEMPERATURE, _COLDEST = 0.7, 0.3
+
+
+class Starts:
+    """The starts of one search. They share the eigensolver's state, and can see the best so far."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.view, self.options = problem, problem.view, problem.options
+        self.best: Partition | None = None
+        self.ritz: Ritz | None = None
+        self._outgrown = False
+        self.may_miss_groups = problem.k is None
+        self._width = block_width(problem.k or settings.SPECTRAL_GROUPS)
+        if self._width > problem.plan.width:
+            self._width = block_width(settings.SPECTRAL_GROUPS)
+        self._attempts = self._spectral_attempts()
+
+    def __iter__(self) -> Iterator[Partition]:
+        for name in ORDER:
+            yield from getattr(self, name)()
+
+    def earlier(self) -> Iterator[Partition]:
+        """Where an interrupted run had got to, or else the labels that the user gave."""
+        labels = self.options.checkpoint.load("labels")
+        labels = self.problem.earlier if labels is None else labels
+        if labels is not None and (known := self.view.is_active & (labels >= 0)).any():
+            groups, numbers = np.unique(labels[known], return_inverse=True)
+            if groups.size <= self.problem.most_groups:
+                labels = np.full(labels.size, groups.size)
+                labels[known], self.may_miss_groups = numbers, False
+                yield completed(self.problem, labels, groups.size)
+                self.may_miss_groups = self.problem.k is None
+
+    def early_spectral(self) -> Iterator[Partition]:
+        """k-means on the leading eigenvectors of the squares, after the solver's first steps."""
+        if self._width <= 2 * block_width(1):
+            for partition in self._attempts:
+                yield partition
+                assert self.ritz is not None
+                products = self.ritz.iterations * self._width / block_width(1)
+                if 2 * products > _EARLY_PRODUCTS or self._outgrown:
+                    return
+
+    def multilevel(self) -> Iterator[Partition]:
+        """Louvain's method on the summed layers and on a sample of their squares."""
+        problem, view = self.problem, self.view
+        chance = problem.sampled_entries / view.entries
+        resolution = max(np.sqrt(problem.n) / 15, 1) * (problem.rng.uniform(1, 3) if hasattr(self, "_again") else 1)
+        self._again = True
+
+        def cluster(job: tuple[Adjacency, int]) -> tuple[np.ndarray, float] | None:
+            best = None
+            for level in multilevel(job[0], resolution, job[1]):
+                if best and level[1] < best[1]:
+                    break
+                best = level if level[0].max() < problem.most_groups else None
+            return best
+
+        with progress.stage("multilevel start"):
+            positive = view.scaled(view.signs > 0)
+            graphs = [
+                sample_rows(positive, view.active, chance=chance, seed=problem.seed())._replace(channels=np.empty(0)),
+                sample_square(view, chance, problem.seed()),
+            ]
+            found = thread_map(cluster, [(graph, problem.seed()) for graph in graphs])
+            del graphs
+            partitions = [
+                problem.partition(labels, int(labels.max()) + 1)
+                for labels, evidence in filter(None, found)
+                if evidence > 0 or problem.has_budget
+            ]
+        self.may_miss_groups = False
+        partitions.sort(key=lambda partition: partition.evidence)
+        while partitions:
+            yield partitions.pop()
+
+    def spectral(self) -> Iterator[Partition]:
+        """The same as `early_spectral`, until the solver has converged."""
+        self.may_miss_groups = False
+        yield from self._attempts
+
+    def spectral_sum(self) -> Iterator[Partition]:
+        """Where all layers agree, their sum shows groups in networks too sparse for the squares."""
+        operator = normalised_sum(self.view)
+        steps = embedding.eigenpairs(operator, self._width, self.options, "normalised-sum", by_size=True)
+        ritz = embedding.converged(steps, self._groups(None))
+        yield self._clustered(ritz, self._groups(ritz))
+
+    def annealing(self) -> Iterator[Partition]:
+        """Grow groups from the little that degrees show, where the spectrum shows nothing."""
+        if self.problem.degrees.concentration == np.inf or (self.best and self.best.evidence > 0 and self.best.expected_error < settings.HIGH_UNCERTAINTY):
+            return
+        vectors = warm_start(normalised_squares(self.view), block_width(1), self.options.seed)
+        rows = combine([vectors], np.sqrt(self.problem.n / vectors.width) * np.eye(vectors.width))
+        for k in [self.problem.k] if self.problem.k else [8, 32]:
+            if k <= min(self.problem.most_groups, 128):
+                labels = embedding.spherical_labels(rows, k, self.options.n_init, self.problem.seed())
+                yield _anneal(self.problem, self.problem.partition(self.view.of_all_nodes(labels), k))
+
+    def restarts(self) -> Iterator[Partition]:
+        """Other draws of the first two, while the budget lasts."""
+        for _ in range(self.options.n_init):
+            if not self.problem.has_budget:
+                return
+            yield from self.multilevel()
+            if self.ritz and self.best:
+                yield self._clustered(self.ritz, min(self.best.k + 2, self.problem.most_groups))
+
+    def note(self, best: Partition, outgrown: bool = False) -> Partition:
+        self.best, self._outgrown = best, outgrown
+        self.options.checkpoint.save("labels", best.labels)
+        return best
+
+    def _groups(self, ritz: Ritz | None) -> int:
+        """How many groups to look for. Without K, two more than the clear eigenvalues."""
+        if self.problem.k:
+            return min(self.problem.k, self._width)
+        count = settings.SPECTRAL_GROUPS
+        if ritz:
+            norms = ritz.image_norms
+            clear = int(np.count_nonzero(norms > _ABOVE_NOISE[0] * norms[-1]))
+            # The last is taken for noise, unless it has converged too fast to be.
+            if ritz.residuals[-1] > 0.3 * abs(ritz.values[-1]) or ritz.iterations > 3:
+                count = min(max(clear, self.best.k if self.best else 1) + 2, count)
+        return min(count, self.problem.most_groups)
+
+    def _clustered(self, ritz: Ritz, k: int) -> Partition:
+        rows = embedding.embed(ritz, k)
+        labels = embedding.spherical_labels(rows, k, self.options.n_init, self.problem.seed())
+        return self.problem.partition(self.view.of_all_nodes(labels), k)
+
+    def _spectral_attempts(self) -> Iterator[Partition]:
+        """Sweeps cost less than products, so labels are tried as soon as there may be signal, each
+        time the products have doubled, and when all of a given K directions have come out."""
+        k = self.problem.k
+        due, awaited = 1 if _degrees_show_groups(self.view) else 3, k is not None and 1 < k < self._width
+        for ritz in embedding.squares_steps(self.view, self._width, self.options):
+            self.ritz, final = ritz, embedding.is_final(ritz, k or settings.SPECTRAL_GROUPS // 2)
+            emerged = awaited and k is not None and _have_emerged(ritz, k)
+            if final or emerged or ritz.iterations >= due:
+                yield self._clustered(ritz, self._groups(ritz))
+                due, awaited = 2 * ritz.iterations + 1, awaited and not emerged
+            if final:
+                return
+
+
+ORDER = ["earlier", "early_spectral", "multilevel", "spectral", "spectral_sum", "annealing", "restarts"]
+
+
+@progress.stage("eigenvectors")
+def eigenpairs_near(problem: Problem, partition: Partition) -> Ritz:
+    """One step of the solver from the groups' indicators, where no start needed the solver."""
+    view, width = problem.view, min(block_width(partition.k), problem.plan.width)
+    groups = view.rows.send(view.of_active(partition.labels))
+    noise = view.rows.random(width, problem.options.seed)
+    first = view.rows.make("indicators", width, _add_indicators, noise, groups)
+    return next(iterate(normalised_squares(view), width, lambda: first, may_stop_early=True))
+
+
+def _add_indicators(noise: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    vectors = noise.copy()
+    vectors[np.arange(groups.size), groups % noise.shape[1]] += 1
+    return vectors
+
+
+def _have_emerged(ritz: Ritz, k: int) -> bool:
+    """Whether `k` directions stand above the next. The first would do so without any groups."""
+    if ritz.iterations == 1:
+        return False
+    heights = ritz.image_norms[1:k] / (ritz.image_norms[k] + 1e-30)
+    return heights[0] > _ABOVE_NOISE[1] and heights[-1] > _ABOVE_NOISE[2]
+
+
+def _degrees_show_groups(view: View) -> bool:
+    """Whether nodes divide their edges among the layers in a pattern that stands out of the noise."""
+    profiles = view.degree_statistics.profiles
+    expected = np.outer(profiles.sum(axis=1), profiles.sum(axis=0) / profiles.sum()) + 1e-20
+    residuals = (profiles - expected) / np.sqrt(expected)
+    noise_edge = np.sqrt(residuals.shape).sum() ** 2  # Marchenko-Pastur
+    return bool(np.linalg.eigvalsh(residuals.T @ residuals)[-1] > 1.1 * noise_edge)
+
+
+@progress.stage("annealing")
+def _anneal(problem: Problem, partition: Partition) -> Partition:
+    """Draw all labels again and again, until they fit better than chance or have cooled.
+
+    Nodes that take their best group soon agree on chance patterns, and stay there. Nodes that draw
+    their group forget those, while a true pattern feeds on itself until it takes over. The
+    temperature is steered so that the share of nodes that move falls slowly.
+    """
+    temperature = _FIRST_TEMPERATURE
+    for share in _MOVING:
+        counts = partition.model.counts
+        correction = min(partition.model.prior.correction, ANNEAL_CORRECTION(problem))
+        model = Model.of(counts, Prior(correction, False, ANNEAL_PHI))
+        scores = model.scores()
+        # Without the groups' sizes, lest the largest swallow the rest.
+        scores = replace(scores, offsets=scores.offsets - np.log(partition.sizes)) * (1 / temperature)
+        labels = problem.update(partition.labels, scores, problem.view.is_active, problem.seed()).labels
+        shortfall = share * (1 - 1 / partition.k) - np.count_nonzero(labels != partition.labels) / problem.n
+        temperature = np.clip(temperature * np.exp(shortfall / 2), _COLDEST, 1)
+        partition = problem.partition(labels, partition.k, model.prior)
+        if partition.evidence >= 0:
+            break
+    return replace(partition, model=Model.best(partition.model.counts))
+
+from dmlsbm.sbm.model import Prior
+ANNEAL_PHI = 16.0
+def ANNEAL_CORRECTION(problem):
+    return problem.degrees.evidence and max(problem.degrees.evidence)
