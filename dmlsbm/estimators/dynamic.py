@@ -115,7 +115,7 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         names = [all_names[layer] for layer in chosen]
         steps, seed = _steps(self.times, names), inputs.seed_from(self.random_state)
         with planned_job(network.contents.blocks, needs) as (job, plan):
-            view = as_counts(job, request.layer_weights, self.threshold)
+            view = as_counts(job, request.layer_weights > 0, self.threshold)
             check_enough_nodes(request, [view])
             options = SolverOptions(seed, self.n_init, None, MAX_ITER, plan.depth, Checkpoint())
             line = Timeline(pose(view, request, options, plan), chosen, steps)

@@ -12,7 +12,7 @@ from dmlsbm.engine.tall import block_width
 from dmlsbm.errors import InputError
 from dmlsbm.estimators import inputs
 from dmlsbm.network import Network, as_network
-from dmlsbm.sbm.preprocess import as_counts
+from dmlsbm.sbm.preprocess import as_counts, weighted
 from dmlsbm.spectral import eigensolver
 from dmlsbm.spectral.eigensolver import MAX_ITER, Operator, Ritz
 from dmlsbm.spectral.operators import normalised_squares
@@ -70,7 +70,7 @@ class NetworkOperator:
         """The operator on `job`, and the unit of its weights."""
         weights = np.ones(self.network.n_layers)
         if self.method == "auto":  # as in a fit, this leaves isolated nodes out
-            return normalised_squares(as_counts(job, weights, None)), 1.0
+            return normalised_squares(weighted(as_counts(job, weights > 0, None), weights)), 1.0
         view, unit = as_given(job, weights, None)
         return published_operator(view.with_every_node(), self.method), unit
 

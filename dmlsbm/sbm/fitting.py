@@ -13,7 +13,7 @@ from dmlsbm.engine.sweeps import DENSE_GROUPS
 from dmlsbm.engine.tall import block_width
 from dmlsbm.engine.view import View
 from dmlsbm.errors import InputError
-from dmlsbm.sbm import moves, preprocess, selection, settings, starts
+from dmlsbm.sbm import merging, moves, preprocess, selection, settings, starts
 from dmlsbm.sbm.degrees import Correction, DegreeModel
 from dmlsbm.sbm.misfit import choose_level
 from dmlsbm.sbm.partition import Partition, Problem
@@ -64,7 +64,7 @@ class Clustering:
 
 
 def cluster(job: Job, request: Request, options: SolverOptions, plan: Plan) -> Clustering:
-    view = preprocess.as_counts(job, request.layer_weights, request.threshold)
+    view = preprocess.as_counts(job, request.layer_weights > 0, request.threshold)
     check_enough_nodes(request, roles.sides(view) if request.roles_apart else [view])
     if request.roles_apart:  # the sides would share their checkpoint's names
         return _with_roles_apart(view, request, replace(options, checkpoint=Checkpoint()), plan)
@@ -96,12 +96,7 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
             problem = replace(problem, earlier=found.partition.labels.astype(np.int64))
             found, chosen = _search_by_rule(problem, request)
 
-    structure, weights = has_structure(problem, found.partition), request.layer_weights
-    if not structure and np.ptp(weights[weights > 0]):
-        # Weights say which layers to believe where they disagree. They cannot hide groups.
-        equal = replace(request, layer_weights=np.sign(weights))
-        view = preprocess.as_counts(view.job, equal.layer_weights, request.threshold)
-        return fit_default(view, equal, replace(options, checkpoint=Checkpoint()), plan)
+    structure = has_structure(problem, found.partition)
     if not structure and request.k is None:
         chosen = selection.of_one_group(found, chosen)
         found = found._replace(partition=problem.one_group())
@@ -109,6 +104,8 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
         problem, found = choose_level(problem, found)
     elif structure:
         problem, found = choose_level(replace(problem, k=found.partition.k), found)
+    if np.ptp(request.layer_weights[request.layer_weights > 0]) and found.partition.k > 1:
+        problem, found = _steered(problem, found, request.layer_weights)
 
     ritz = found.ritz or starts.eigenpairs_near(problem, found.partition)
     if request.k is None:
@@ -132,6 +129,18 @@ def _search_by_rule(problem: Problem, request: Request) -> tuple[Found, Selectio
         return search(problem), None
     chosen = selection.RULES[request.rule](problem)
     return search(replace(problem, k=chosen.k)), chosen
+
+
+def _steered(problem: Problem, found: Found, weights: np.ndarray) -> tuple[Problem, Found]:
+    """Weights say which layers to believe where they disagree. They cannot hide groups or make
+    any, so they come after the test for structure, and may only lower a chosen K."""
+    problem = replace(problem, view=preprocess.weighted(problem.view, weights))
+    start = problem.partition(found.partition.labels, found.partition.k)
+    if problem.k is None:
+        start = problem.merged(start, *merging.merge_while_better(start.model, fewest=2))
+    fixed = replace(problem, k=start.k, options=replace(problem.options, checkpoint=Checkpoint()))
+    fits = search(fixed), search(replace(fixed, earlier=start.labels.astype(np.int64)))
+    return problem, max(fits, key=lambda fit: fit.partition.evidence)
 
 
 def _published(problem: Problem, request: Request, chosen: Selection | None) -> Clustering:
@@ -162,7 +171,8 @@ def _with_roles_apart(view: View, request: Request, options: SolverOptions, plan
 
     k = chosen.k if chosen else request.k
     assert k is not None
-    problem = replace(problem, k=k)
+    problem = replace(problem, k=k, view=preprocess.weighted(problem.view, request.layer_weights))
+    sides = roles.sides(problem.view)
     ritzes = [embedding.converged(embedding.squares_steps(side, block_width(k), options), k) for side in sides]
     labels = [
         side.of_all_nodes(embedding.spherical_labels(embedding.embed(ritz, k), k, options.n_init, options.seed))

@@ -142,28 +142,28 @@ def fit_rates(
 
 
 @kernel
-def profile_evidence(profile: np.ndarray, shares: np.ndarray, concentration: float) -> float:
-    """Of counts under a Dirichlet-multinomial law, against a multinomial one with these shares."""
-    value = -log_rising(profile.sum(), concentration)
-    for channel in range(profile.size):
-        value += log_rising(profile[channel], concentration * shares[channel])
-    return value
+def profile_evidence(profiles: np.ndarray, shares: np.ndarray, concentration: float) -> np.ndarray:
+    """Of each row of counts under a Dirichlet-multinomial law, against a multinomial one.
+
+    `shares` has a row for each, or one for all.
+    """
+    values = np.empty(len(profiles))
+    for row, profile in enumerate(profiles):
+        values[row] = -log_rising(profile.sum(), concentration)
+        for column, share in enumerate(shares[row % len(shares)]):
+            values[row] += log_rising(profile[column], concentration * share + 1e-30)
+    return values
 
 
-@kernel
-def fit_profiles(profiles: np.ndarray) -> tuple[float, float]:
+def fit_profiles(profiles: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
     """The summed `profile_evidence` of the rows, and the power of 4 that is its concentration."""
-    shares = profiles.sum(axis=0) / max(profiles.sum(), 1e-30)
-    best, concentration, trial = 0.0, np.inf, 4.0 ** np.ceil(np.log2(profiles.sum() + 1) / 2)
-    while trial >= 0.25:
-        value = 0.0
-        for profile in profiles:
-            value += profile_evidence(profile, shares, trial)
+    best, concentration = 0.0, np.inf
+    for power in range(math.ceil(math.log(profiles.sum(axis=1).max(initial=0) + 1, 4)) + 1, -2, -1):
+        value = profile_evidence(profiles, shares, 4.0**power).sum()
         if value > best:
-            best, concentration = value, trial
-        elif best > 0:
+            best, concentration = value, 4.0**power
+        elif value < min(best, 0) - 10 or best > 0:
             break
-        trial /= 4
     return best, concentration
 
 
@@ -225,17 +225,4 @@ def merge_gains(
                     across[way] = 0
                 gain += value(m, e, 1)
         gains[pair] = gain
-    return gains
-
-
-@kernel
-def profile_gains(pairs: np.ndarray, timing: np.ndarray, concentration: float) -> np.ndarray:
-    shares, apart = timing.sum(axis=0) / timing.sum(), np.empty(len(timing))
-    for group in range(len(timing)):
-        apart[group] = profile_evidence(timing[group], shares, concentration)
-    gains = np.empty(len(pairs))
-    for pair in range(len(pairs)):
-        a, b = pairs[pair, 0], pairs[pair, 1]
-        together = profile_evidence(timing[a] + timing[b], shares, concentration)
-        gains[pair] = together - apart[a] - apart[b]
     return gains

@@ -21,6 +21,7 @@ from dmlsbm.engine.counts import Table
 from dmlsbm.engine.sweeps import DENSE_GROUPS, Scores
 from dmlsbm.sbm import likelihood, settings
 from dmlsbm.sbm.degrees import Correction
+from dmlsbm.sbm.variation import ByLayer
 
 _TINY = 1e-30
 
@@ -31,6 +32,7 @@ class Prior(NamedTuple):
     correction: Correction
     shared: bool  # whether all layers have the same rates
     dispersion: float  # of the background: 0, or a power of 4 from 1/4
+    concentration: float = np.inf  # of the layers about the shared rates
 
 
 class Design(NamedTuple):
@@ -50,6 +52,7 @@ class BlockCounts:
 
     edges: Table
     sizes: np.ndarray
+    squares: np.ndarray  # [a, c] or [a, 1]: the sum of the members' squared degrees
     timing: np.ndarray  # [a, c]: group a's degree in channel c, each node's times its factor
     slices: int
     degree_evidence: dict[Correction, float]
@@ -81,11 +84,18 @@ class BlockCounts:
     @cached_property
     def timing_fit(self) -> tuple[float, float]:
         """What it adds that groups have their edges in different layers, and the concentration."""
-        return likelihood.fit_profiles(self.timing) if self.timing.size else (0.0, np.inf)
+        if not self.timing.size:
+            return 0.0, np.inf
+        return likelihood.fit_profiles(self.timing, self.timing_shares)
+
+    @property
+    def timing_shares(self) -> np.ndarray:
+        return self.timing.sum(axis=0, keepdims=True) / self.timing.sum() + _TINY
 
     def merged(self, numbers: np.ndarray, k: int) -> "BlockCounts":
         into = sp.csc_array((np.ones(self.k), numbers, np.arange(self.k + 1)), (k, self.k))
-        sums = {name: getattr(self, name) for name in ("sizes", "timing", "members", "masses")}
+        names = "sizes", "squares", "timing", "members", "masses"
+        sums = {name: getattr(self, name) for name in names}
         sums = {name: into @ table for name, table in sums.items() if table is not None}
         return replace(self, edges=self.edges.renumbered(numbers, k), **sums)
 
@@ -109,12 +119,19 @@ class BlockCounts:
             ends = self.volumes[:, None] if self.masses is None else self.masses
         else:
             ends = degrees
-        totals, sums = degrees.sum(axis=0), ends.sum(axis=0)
+        totals, transposes = degrees.sum(axis=0), self.edges.transposes
         if shared and ends.shape[1] == 1:
             totals = totals.reshape(-1, self.slices).sum(axis=0)
-        plain = correction is Correction.NONE  # a node is then no neighbour of its own
-        density = totals / np.maximum(sums * (sums - plain), _TINY)
-        exposures, loops = ends * np.sqrt(density), ends * (density * plain)
+        # A node is no neighbour of its own.
+        if correction is Correction.NONE:
+            loops, others = ends, ends
+        else:
+            others = ends[:, transposes] if ends.shape[1] > 1 else ends
+            masses = self.volumes[:, None] if self.masses is None else self.masses
+            loops = ends * others * self.squares / np.maximum(masses**2, _TINY)
+        pairs = ends.sum(axis=0) * others.sum(axis=0) - loops.sum(axis=0)
+        density = totals / np.maximum(pairs, _TINY)
+        exposures, loops = ends * np.sqrt(density), loops * density
         shape = self.k, -1, self.slices if shared else totals.size
         exposures = np.ascontiguousarray(exposures.reshape(shape).mT)
         return exposures, loops.reshape(shape).sum(axis=1)
@@ -144,7 +161,21 @@ class Model:
     def of(cls, counts: BlockCounts, prior: Prior) -> "Model":
         table, _, _, expected = counts.design(*prior[:2])
         args = table.cells, expected, table.transposes, counts.k, prior.dispersion
-        return cls(counts, prior, *likelihood.fit_rates(*args))
+        model = cls(counts, prior._replace(concentration=np.inf), *likelihood.fit_rates(*args))
+        return model.varying(prior.concentration)
+
+    def varying(self, concentration: float) -> "Model":
+        """This model with each layer's rates varying about its shared ones."""
+        if concentration == np.inf:
+            return self
+        evidence = self.edge_evidence + self.by_layer.evidence(concentration)
+        prior = self.prior._replace(concentration=concentration)
+        return replace(self, prior=prior, edge_evidence=evidence)
+
+    @cached_property
+    def by_layer(self) -> ByLayer:
+        table, exposures, _, _ = self.design
+        return ByLayer.of(table.selected(self.listed), self.counts.edges, exposures)
 
     @classmethod
     def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> "Model":
@@ -164,6 +195,8 @@ class Model:
         cls, counts: BlockCounts, correction: Correction, shared: bool
     ) -> Iterator["Model"]:
         model = cls.of(counts, Prior(correction, shared, 0.0))
+        if shared and counts.edges.transposes.size > counts.slices:
+            yield model.varying(model.by_layer.best_concentration())
         while True:
             yield model
             prior = Prior(correction, shared, max(4 * model.prior.dispersion, 0.25))
@@ -192,15 +225,14 @@ class Model:
 
     def scores(self) -> Scores:
         """A node's log posterior for each group, given these rates and its neighbours' labels."""
-        counts, (table, exposures, _, _) = self.counts, self.design
+        counts, (table, exposures, _, _) = self.counts, self._voting_design
         (slots, neighbours, groups, ratios), loads = self.rate_ratios()
         n_channels, totals = counts.edges.transposes.size, exposures.sum(axis=0) ** 2
         offsets, per_edge, timing = np.log(counts.sizes + _TINY), np.zeros((1, self.k)), None
         if self.prior.correction is Correction.NODE_AND_LAYER:
             per_edge = -np.log(loads.transpose(2, 1, 0).reshape(n_channels, self.k))
             if (concentration := counts.timing_fit[1]) < np.inf:
-                shares = counts.timing.sum(axis=0)[:, None] / counts.timing.sum() + _TINY
-                timing = np.log(counts.timing.T / shares + concentration)
+                timing = np.log(counts.timing / counts.timing_shares + concentration).T
                 timing -= np.log(counts.timing.sum(axis=1) + concentration)
         elif self.prior.correction is Correction.NODE:
             per_edge = -np.log(np.tensordot(loads, totals) / totals.sum())[None]
@@ -213,14 +245,21 @@ class Model:
         """The posterior mean rates that differ from that of an empty cell, over that rate, as
         arrays of channel, partner, group and ratio. Also [a, channel, layer]: the mean rate of a's
         edges, by which its members have more of them than others."""
-        table, exposures, _, expected = self.design
+        (table, _, _, expected), rates = self.design, self.rates
         # With many groups, only listed cells are few enough to vote.
         spread = self.prior.dispersion if self.k <= DENSE_GROUPS else 0.0
         chosen = np.flatnonzero(self.listed | (table.weights > 0) if spread else self.listed)
         groups, partners, channels, m = table.selected(chosen).cells
-        means, others = self.rates[channels] * expected[chosen], table.transposes[channels]
+        means = rates[channels] * expected[chosen]
         own = self.listed_ratios(chosen) * (1 + spread)
         ratios = np.where(self.listed[chosen], own, 1 + spread * m / means)
+        if self.prior.concentration < np.inf:
+            ratios = ratios[:, None] * self.by_layer.ratios(self.prior.concentration)
+            layers, rates = np.arange(ratios.shape[1]), np.tile(rates, ratios.shape[1])
+            channels = (channels[:, None] + layers * self.counts.slices).ravel()
+            groups, partners = groups.repeat(layers.size), partners.repeat(layers.size)
+        table, exposures, _, _ = self._voting_design
+        ratios, others = ratios.ravel(), table.transposes[channels]
         back = (groups != partners) | (channels != others)
         groups, partners = np.append(groups, partners[back]), np.append(partners, groups[back])
         channels, others = np.append(channels, others[back]), np.append(others, channels[back])
@@ -230,7 +269,12 @@ class Model:
         places = groups * width + channels, partners * width + others
         excess = sp.coo_array((ratios - 1, places), (len(shares),) * 2) @ shares
         loads = np.maximum(1 + excess.reshape(exposures.shape), 1e-9)
-        return (channels, partners, groups, ratios), loads * self.rates[:, None] / (1 + spread)
+        return (channels, partners, groups, ratios), loads * rates[:, None] / (1 + spread)
+
+    @property
+    def _voting_design(self) -> Design:
+        correction, shared, _, concentration = self.prior
+        return self.counts.design(correction, shared and concentration == np.inf)
 
     def listed_ratios(self, chosen: np.ndarray) -> np.ndarray:
         """These cells' own rates over the background's. An empty cell counts half an edge."""
@@ -251,7 +295,12 @@ class Model:
             apart = hub_prices(volumes, sizes)
             gains += apart[a] + apart[b] - hub_prices(volumes[a] + volumes[b], sizes[a] + sizes[b])
         if self.prior.correction is Correction.NODE_AND_LAYER and counts.timing_fit[0]:
-            gains += likelihood.profile_gains(pairs, counts.timing, counts.timing_fit[1])
+            law = counts.timing_shares, counts.timing_fit[1]
+            apart = likelihood.profile_evidence(counts.timing, *law)
+            for part in np.array_split(np.arange(len(pairs)), 1 + len(pairs) // self.k):
+                together = counts.timing[a[part]] + counts.timing[b[part]]
+                gains[part] += likelihood.profile_evidence(together, *law)
+            gains -= apart[a] + apart[b]
         return gains
 
     def _edge_gains(self, pairs: np.ndarray, cells: likelihood.Arrays) -> np.ndarray:

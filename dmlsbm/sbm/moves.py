@@ -99,7 +99,7 @@ def constrained(problem: Problem, partition: Partition) -> Partition:
 
 def swept(problem: Problem, partition: Partition, keep: bool = False) -> Partition:
     """`partition` after sweeps. With K given, or with `keep`, no group is emptied."""
-    wanted, first, gained = problem.view.is_active, partition, 0.0
+    wanted, gained, judged = problem.view.is_active, 0.0, partition.evidence
     for _ in range(settings.MOST_SWEEPS if partition.k > 1 else 0):
         labels, uncertainty = problem.update(partition.labels, partition.model.scores(), wanted)
         movers = np.flatnonzero(labels != partition.labels)
@@ -108,11 +108,13 @@ def swept(problem: Problem, partition: Partition, keep: bool = False) -> Partiti
         settled = better is None or movers.size <= settings.SETTLED * problem.n
         partition = replace(better or partition, uncertainty=uncertainty, settled=settled)
         gain = partition.evidence - before.evidence
-        if gain > gained:  # far better labels may call for another prior
+        if partition.evidence - judged > abs(judged) / 8:  # better labels may suit another prior
             partition = _with_best_prior(problem, partition)
+            judged = partition.evidence
         gained += gain
         # Sweeps between two parts of one group go on gaining a little; a merge is the quicker end.
-        if settled or (partition.evidence > 0 and gain < gained / 100 and not problem.k):
+        crawling = partition.evidence > 0 and gain < gained / 100 and not problem.k
+        if settled or crawling or is_hopeless(before, partition):
             break
         wanted = problem.view.is_active
         steady = partition.k == before.k and (partition.sizes < 1.1 * before.sizes).all()
@@ -120,6 +122,10 @@ def swept(problem: Problem, partition: Partition, keep: bool = False) -> Partiti
             wanted = uncertainty > 0
             wanted[movers] = True
     return partition
+
+
+def is_hopeless(before: Partition, after: Partition) -> bool:
+    return after.evidence + settings.PATIENCE * (after.evidence - before.evidence) <= 0
 
 
 def completed(problem: Problem, labels: np.ndarray, k: int) -> Partition:

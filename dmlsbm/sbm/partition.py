@@ -73,6 +73,10 @@ class Problem:
             return None
         return self.view.send(timing_factors(self.view.degrees, self.degrees.concentration))
 
+    @cached_property
+    def squared_degrees(self) -> np.ndarray:
+        return self.view.degrees.astype(float) ** 2
+
     @property
     def has_budget(self) -> bool:
         cost = self.view.entries + settings.PASS_OVERHEAD
@@ -124,5 +128,6 @@ class Problem:
             numbers = compact(np.append(np.cumsum(kept) - kept, k), k)
             labels, raw = numbers[labels], Counts(raw.edges.renumbered(numbers, k), raw.damped[kept])
         edges, evidence = raw.edges.scaled(self.view.scales), self.degrees.evidence
-        counts = BlockCounts(edges, sizes.astype(float), raw.damped, self.view.slices, evidence)
+        squares = np.bincount(labels, self.squared_degrees, k + 1)[:k, None]
+        counts = BlockCounts(edges, sizes.astype(float), squares, raw.damped, self.view.slices, evidence)
         return Partition(labels, raw, self.family.of(counts, prior) if prior else self.family.best(counts))

@@ -18,10 +18,10 @@ _SAMPLED_ENTRIES, _FEWEST_SAMPLED = 2**15, 32  # to see how often pairs repeat; 
 
 
 @progress.stage("degrees")
-def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> View:
+def as_counts(job: Job, layers: np.ndarray, threshold: float | None) -> View:
     """Give negative edges channels of their own, bound the weights, and scale each channel so that
-    its variance over the node pairs equals its mean."""
-    used = np.repeat(1.0 * (layer_weights > 0), 1 + job.blocks.directed)
+    its variance over the node pairs equals its mean. `layers` flags those to use."""
+    used = np.repeat(1.0 * layers, 1 + job.blocks.directed)
     reweighting = Reweighting(threshold)
     found = weight_statistics(job, reweighting, used, logs=True)
     if found.negatives.any():
@@ -40,11 +40,15 @@ def as_counts(job: Job, layer_weights: np.ndarray, threshold: float | None) -> V
     view = View(job, reweighting, np.zeros(used.size), found.active, int(entries.sum()))
     scales = np.zeros(used.size)
     scales[filled] = 1 / dispersion
-    scales = (scales + scales[view.transposes]) / 2
-    # Weighted like this, the layers' total still has a variance equal to its mean.
-    weights = np.repeat(layer_weights / layer_weights.max(), view.slices)
-    totals = scales * found.sums
-    return replace(view, scales=scales * weights * (weights @ totals) / (weights**2 @ totals))
+    return replace(view, scales=(scales + scales[view.transposes]) / 2)
+
+
+def weighted(view: View, layer_weights: np.ndarray) -> View:
+    """`view` with its layers weighted, and the same total."""
+    if not np.ptp(layer_weights[layer_weights > 0]):
+        return view
+    factors = np.repeat(layer_weights / layer_weights.max(), view.slices)
+    return view.scaled(factors * view.totals.sum() / (factors @ view.totals))
 
 
 @progress.stage("degrees")

@@ -32,8 +32,15 @@ def search(problem: Problem) -> Found:
     starts, best = Starts(problem), None
     for start in starts:
         log("START", show(start), problem.view.passes, starts.ritz and starts.ritz.iterations)
-        found, converged = climb(problem, start, CHEAP_MOVES)
-        if best is None or found.evidence > best.evidence + settings.DECISIVE:
+        found, converged = attempt(replace(problem, k=None), start, moves.sweep) if 0 else moves.swept(problem, start), False
+        log("  first", show(found), problem.view.passes)
+        if has_structure(problem, found):
+            found, converged = climb(problem, found, CHEAP_MOVES)
+        elif problem.k in (None, found.k) or best is None:
+            pass
+        else:
+            continue
+        if best is None or best.k != (problem.k or best.k) or found.evidence > best.evidence + settings.DECISIVE:
             best = starts.note(found)
         if is_convincing(problem, best):
             if not starts.may_miss_groups:
@@ -55,7 +62,7 @@ def attempt(problem: Problem, current: Partition, move: Move) -> Partition:
 @progress.stage("refinement")
 def climb(problem: Problem, start: Partition, allowed: Sequence[Move]) -> tuple[Partition, bool]:
     """Make each move in turn, and keep it if the objective rises, until none does."""
-    current = moves.constrained(problem, start if start.settled else moves.swept(problem, start))
+    current = moves.constrained(problem, start)
     log("  swept", show(current), problem.view.passes)
     for _ in range(problem.options.max_iter):
         before = current
@@ -74,7 +81,7 @@ def is_convincing(problem: Problem, partition: Partition) -> bool:
     doubt = settings.LOW_UNCERTAINTY if problem.has_budget else settings.HIGH_UNCERTAINTY
     if partition.evidence < settings.DECISIVE or partition.expected_error > doubt:
         return partition.k == problem.k == 1
-    return problem.k is None or next(moves.merge(problem, partition), None) is None
+    return problem.k is None or partition.k == problem.k and next(moves.merge(problem, partition), None) is None
 
 
 def has_structure(problem: Problem, partition: Partition) -> bool:

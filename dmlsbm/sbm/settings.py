@@ -39,6 +39,11 @@ LOW_UNCERTAINTY, HIGH_UNCERTAINTY = 0.01, 0.15
 # Sweeps have converged once they move less than this share of the nodes.
 SETTLED = 2e-4
 MOST_SWEEPS = 30  # before the other moves get a turn
+# Annealing takes so many sweeps. The share of nodes that move in one, against what random labels
+# would give, falls from the first figure to the second. Its temperature starts at the higher one.
+ANNEALING_SWEEPS, MOVING, TEMPERATURES = 120, (0.75, 0.45), (0.3, 0.7)
+# A partition that is worse than chance is given up unless so many sweeps like its last would do.
+PATIENCE = 10
 # The spectral start looks for this many groups when K is not given: one block of vectors.
 SPECTRAL_GROUPS = 14
 # Samples of the edges keep this many entries a node, on average. With more, a sample shows groups

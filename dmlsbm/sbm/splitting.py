@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from scipy.special import betaln, entr, expit, xlogy
 
 from dmlsbm.engine.samples import Adjacency, sample_rows
-from dmlsbm.sbm.degrees import Correction
+from dmlsbm.sbm.degrees import Correction, timing_factors
 from dmlsbm.sbm.partition import Partition, Problem
 
 _MEMBERS = 500  # sampled from a group for their profiles; the rest follow in sweeps
@@ -78,7 +78,8 @@ class Profiles(NamedTuple):
         return self.exposures @ np.bincount(self.strata, self.shares * values, self.exposures.shape[1])
 
 
-def sample_profiles(problem: Problem, partition: Partition, pooled: bool) -> Profiles:
+def sample_profiles(problem: Problem, partition: Partition, by_timing: bool) -> Profiles:
+    """With `by_timing`, a node's edges to all groups together, as `timing_factors` weigh them."""
     view, k, labels = problem.view, partition.k, partition.labels
     chances = np.minimum(_MEMBERS / partition.sizes, 1)
     entries = chances @ partition.model.counts.volumes * view.entries / view.totals.sum()
@@ -92,11 +93,16 @@ def sample_profiles(problem: Problem, partition: Partition, pooled: bool) -> Pro
     width, channels = int(bins[-1]) + 1, bins[edges.channels]
     own, correction = groups.labels[rows], partition.model.prior.correction
     strata = own * width + channels
+    pooled, weights = partition.model.prior.shared and not by_timing, edges.weights
     keys = (own * width + (channels % view.slices if pooled else channels)) * k
-    keys, columns = np.unique(keys + labels[edges.neighbours], return_inverse=True)
-    counts = sp.csr_array((edges.weights, (rows, columns)), (nodes.size, keys.size))
+    if by_timing:
+        weights = weights * timing_factors(view.degrees[nodes], problem.degrees.concentration)[rows]
+    else:
+        keys += labels[edges.neighbours]
+    keys, columns = np.unique(keys, return_inverse=True)
+    counts = sp.csr_array((weights, (rows, columns)), (nodes.size, keys.size))
     owners = keys // (width * k)
-    if correction is Correction.NODE_AND_LAYER and not pooled:
+    if correction is Correction.NODE_AND_LAYER and not (pooled or by_timing):
         exposures, strata = sp.csr_array((edges.weights, (rows, strata)), (nodes.size, k * width)), keys // k
     else:
         each = np.ones(nodes.size) if correction is Correction.NONE else counts.sum(axis=1)
@@ -108,7 +114,17 @@ def sample_profiles(problem: Problem, partition: Partition, pooled: bool) -> Pro
 
 def split_by_profile(problem: Problem, partition: Partition) -> Splits:
     """Halves that differ in how many edges they have to each group."""
-    profiles = sample_profiles(problem, partition, partition.model.prior.shared)
+    return _by_mixture(problem, partition, sample_profiles(problem, partition, by_timing=False))
+
+
+def split_by_timing(problem: Problem, partition: Partition) -> Splits:
+    """Halves that have their edges in different layers, where the profiles are blind to that."""
+    if partition.model.prior.correction is not Correction.NODE_AND_LAYER:
+        return Splits(np.full(partition.k, -np.inf), np.empty(0, int))
+    return _by_mixture(problem, partition, sample_profiles(problem, partition, by_timing=True))
+
+
+def _by_mixture(problem: Problem, partition: Partition, profiles: Profiles) -> Splits:
     nodes, groups, counts = profiles[:3]
     totals = counts.sum(axis=0)
     by_node, by_column = 1 / np.sqrt(profiles.expected_times(1.0 + 0 * totals) + 1), 1 / (totals + 1)
@@ -174,7 +190,7 @@ def split_by_inner_edges(problem: Problem, partition: Partition) -> Splits:
     return _splits(partition, np.arange(view.n_nodes), groups, (1 + spins) / 2, gains)
 
 
-KINDS = [split_by_profile, split_by_inner_edges]
+KINDS = [split_by_profile, split_by_timing, split_by_inner_edges]
 
 
 def _by_node_and_channel(edges: Adjacency) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:

@@ -11,7 +11,8 @@ from dmlsbm.engine.tall import block_width, combine
 from dmlsbm.engine.threads import thread_map
 from dmlsbm.engine.view import View
 from dmlsbm.sbm import settings
-from dmlsbm.sbm.model import Model
+from dmlsbm.sbm.annealing import annealed, sharpened
+from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.moves import completed
 from dmlsbm.sbm.multilevel import multilevel
 from dmlsbm.sbm.partition import Partition, Problem
@@ -21,8 +22,6 @@ from dmlsbm.spectral.operators import normalised_squares, normalised_sum, warm_s
 
 _EARLY_PRODUCTS = 8  # with 16 vectors, which together cost about what the multilevel start does
 _ABOVE_NOISE = 1.3, 1.15, 1.05  # an eigenvalue that is clear, has come out, and is coming out
-_MOVING = np.linspace(0.75, 0.45, 120)  # in each sweep of annealing, against random labels
-_FIRST_TEMPERATURE, _COLDEST = 0.7, 0.3
 
 
 class Starts:
@@ -65,12 +64,11 @@ class Starts:
                 if 2 * products > _EARLY_PRODUCTS or self._outgrown:
                     return
 
-    def multilevel(self) -> Iterator[Partition]:
+    def multilevel(self, finer: float = 1) -> Iterator[Partition]:
         """Louvain's method on the summed layers and on a sample of their squares."""
         problem, view = self.problem, self.view
         chance = problem.sampled_entries / view.entries
-        resolution = max(np.sqrt(problem.n) / 15, 1) * (problem.rng.uniform(1, 3) if hasattr(self, "_again") else 1)
-        self._again = True
+        resolution = finer * max(np.sqrt(problem.n) / 15, 1)
 
         def cluster(job: tuple[Adjacency, int]) -> tuple[np.ndarray, float] | None:
             best = None
@@ -110,6 +108,13 @@ class Starts:
         ritz = embedding.converged(steps, self._groups(None))
         yield self._clustered(ritz, self._groups(ritz))
 
+    def degrees(self) -> Iterator[Partition]:
+        """Groups that differ in nothing but their degrees, which the other starts discount."""
+        if self.problem.degrees.evidence[Correction.NONE] < 0:
+            degrees, k = self.view.of_active(self.view.degrees), self.problem.k or 2
+            labels = np.quantile(degrees, np.arange(1, k) / k).searchsorted(degrees)
+            yield self.problem.partition(self.view.of_all_nodes(labels), k)
+
     def annealing(self) -> Iterator[Partition]:
         """Grow groups from the little that degrees show, where the spectrum shows nothing."""
         if self.problem.degrees.concentration == np.inf or (self.best and self.best.evidence > 0 and self.best.expected_error < settings.HIGH_UNCERTAINTY):
@@ -119,14 +124,14 @@ class Starts:
         for k in [self.problem.k] if self.problem.k else [8, 32]:
             if k <= min(self.problem.most_groups, 128):
                 labels = embedding.spherical_labels(rows, k, self.options.n_init, self.problem.seed())
-                yield _anneal(self.problem, self.problem.partition(self.view.of_all_nodes(labels), k))
+                yield annealed(self.problem, self.problem.partition(self.view.of_all_nodes(labels), k))
 
     def restarts(self) -> Iterator[Partition]:
         """Other draws of the first two, while the budget lasts."""
         for _ in range(self.options.n_init):
             if not self.problem.has_budget:
                 return
-            yield from self.multilevel()
+            yield from self.multilevel(self.problem.rng.uniform(1, 3))
             if self.ritz and self.best:
                 yield self._clustered(self.ritz, min(self.best.k + 2, self.problem.most_groups))
 
@@ -151,7 +156,7 @@ class Starts:
     def _clustered(self, ritz: Ritz, k: int) -> Partition:
         rows = embedding.embed(ritz, k)
         labels = embedding.spherical_labels(rows, k, self.options.n_init, self.problem.seed())
-        return self.problem.partition(self.view.of_all_nodes(labels), k)
+        return sharpened(self.problem, self.problem.partition(self.view.of_all_nodes(labels), k))
 
     def _spectral_attempts(self) -> Iterator[Partition]:
         """Sweeps cost less than products, so labels are tried as soon as there may be signal, each
@@ -168,7 +173,7 @@ class Starts:
                 return
 
 
-ORDER = ["earlier", "early_spectral", "multilevel", "spectral", "spectral_sum", "annealing", "restarts"]
+ORDER = ["earlier", "early_spectral", "multilevel", "spectral", "spectral_sum", "degrees", "annealing", "restarts"]
 
 
 @progress.stage("eigenvectors")
@@ -204,31 +209,3 @@ def _degrees_show_groups(view: View) -> bool:
     return bool(np.linalg.eigvalsh(residuals.T @ residuals)[-1] > 1.1 * noise_edge)
 
 
-@progress.stage("annealing")
-def _anneal(problem: Problem, partition: Partition) -> Partition:
-    """Draw all labels again and again, until they fit better than chance or have cooled.
-
-    Nodes that take their best group soon agree on chance patterns, and stay there. Nodes that draw
-    their group forget those, while a true pattern feeds on itself until it takes over. The
-    temperature is steered so that the share of nodes that move falls slowly.
-    """
-    temperature = _FIRST_TEMPERATURE
-    for share in _MOVING:
-        counts = partition.model.counts
-        correction = min(partition.model.prior.correction, ANNEAL_CORRECTION(problem))
-        model = Model.of(counts, Prior(correction, False, ANNEAL_PHI))
-        scores = model.scores()
-        # Without the groups' sizes, lest the largest swallow the rest.
-        scores = replace(scores, offsets=scores.offsets - np.log(partition.sizes)) * (1 / temperature)
-        labels = problem.update(partition.labels, scores, problem.view.is_active, problem.seed()).labels
-        shortfall = share * (1 - 1 / partition.k) - np.count_nonzero(labels != partition.labels) / problem.n
-        temperature = np.clip(temperature * np.exp(shortfall / 2), _COLDEST, 1)
-        partition = problem.partition(labels, partition.k, model.prior)
-        if partition.evidence >= 0:
-            break
-    return replace(partition, model=Model.best(partition.model.counts))
-
-from dmlsbm.sbm.model import Prior
-ANNEAL_PHI = 16.0
-def ANNEAL_CORRECTION(problem):
-    return problem.degrees.evidence and max(problem.degrees.evidence)

@@ -65,10 +65,12 @@ class Timeline:
             labels = compact(np.append(np.cumsum(kept) - kept, k), k)[labels]
         labels, degrees = compact(labels, k), view.degrees.astype(float)
         masses = np.array([np.bincount(row, degrees, k + 1)[:k] for row in labels])
+        squares = np.array([np.bincount(row, degrees**2, k + 1)[:k] for row in labels])
         raw = count_edges(view, labels, k, times=self.times).edges
         counts = BlockCounts(
             raw.scaled(view.scales),
             members.mean(axis=0),
+            squares[self.times].T,
             np.empty((k, 0)),
             view.slices,
             self.problem.degrees.evidence,
