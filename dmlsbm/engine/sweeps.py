@@ -34,6 +34,7 @@ class Scores:
     offsets: np.ndarray
     per_edge: np.ndarray  # one row may stand for all channels
     timing: np.ndarray | None = None  # needs a row of `per_edge` for each channel
+    staying: np.ndarray | None = None  # added for a node's own group; with few groups only
 
     @property
     def k(self) -> int:
@@ -43,7 +44,9 @@ class Scores:
         slots, neighbours, candidates, values = self.votes
         timing = None if self.timing is None else self.timing * factor
         votes = slots, neighbours, candidates, values * factor
-        return Scores(self.slots, votes, self.offsets * factor, self.per_edge * factor, timing)
+        staying = None if self.staying is None else self.staying * factor
+        offsets, per_edge = self.offsets * factor, self.per_edge * factor
+        return Scores(self.slots, votes, offsets, per_edge, timing, staying)
 
 
 class Sweep(NamedTuple):
@@ -118,7 +121,10 @@ def _sparse_form(view: View, scores: Scores) -> tuple[sweeps.Terms, tuple[np.nda
 
 def _terms(view: View, scores: Scores, per_edge: np.ndarray) -> sweeps.Terms:
     timing = per_edge[:0] if scores.timing is None else scores.timing
-    tables = map(lane_table, (scores.offsets[None], per_edge, timing))
+    offsets = scores.offsets[None]
+    if scores.staying is not None:
+        offsets = offsets + np.eye(scores.k + 1, scores.k) * scores.staying
+    tables = map(lane_table, (offsets, per_edge, timing))
     return sweeps.Terms(view.scales, scores.slots.astype(np.int64), *tables)
 
 

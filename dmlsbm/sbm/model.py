@@ -59,6 +59,7 @@ class BlockCounts:
     # Where groups change from layer to layer, [a, c]: their sizes, and their members' degrees.
     members: np.ndarray | None = None
     masses: np.ndarray | None = None
+    best_priors: set[Prior] = field(default_factory=set, init=False)
     _designs: dict[tuple[Correction, bool], Design] = field(default_factory=dict, init=False)
 
     @property
@@ -157,6 +158,11 @@ class Model:
     rates: np.ndarray  # of each channel's background
     prices: np.ndarray  # of listing a cell between groups, and inside one
 
+    @property
+    def is_best(self) -> bool:
+        """Whether `best` has been asked about these counts, and chose this prior."""
+        return self.prior in self.counts.best_priors
+
     @classmethod
     def of(cls, counts: BlockCounts, prior: Prior) -> "Model":
         table, _, _, expected = counts.design(*prior[:2])
@@ -188,6 +194,8 @@ class Model:
                     best = best if best and best.evidence >= model.evidence else model
                 counts.forget_designs(but=best and best.prior[:2])
         assert best is not None
+        if corrections is None:
+            counts.best_priors.add(best.prior)
         return best
 
     @classmethod

@@ -32,8 +32,12 @@ def first_better(current: State, proposals: Iterable[State]) -> State | None:
 
 def sweep(problem: Problem, partition: Partition) -> Iterator[Partition]:
     """Move every node to its likeliest group, and estimate the rates again, while that helps."""
-    if not partition.settled:
-        yield swept(problem, partition)
+    yield swept(problem, partition)
+
+
+def choose_prior(problem: Problem, partition: Partition) -> Iterator[Partition]:
+    """Take the likeliest degree correction and prior on the rates."""
+    yield with_best_prior(partition)
 
 
 def merge(problem: Problem, partition: Partition) -> Iterator[Partition]:
@@ -78,6 +82,9 @@ def dissolve(problem: Problem, partition: Partition) -> Iterator[Partition]:
         count //= 2
 
 
+CHEAP = [sweep, choose_prior, merge, dissolve]
+
+
 def constrained(problem: Problem, partition: Partition) -> Partition:
     """The nearest partition that has the given number of groups, or at most the most allowed."""
     most = problem.k or problem.max_k
@@ -99,6 +106,8 @@ def constrained(problem: Problem, partition: Partition) -> Partition:
 
 def swept(problem: Problem, partition: Partition, keep: bool = False) -> Partition:
     """`partition` after sweeps. With K given, or with `keep`, no group is emptied."""
+    if partition.settled:
+        return partition
     wanted, gained, judged = problem.view.is_active, 0.0, partition.evidence
     for _ in range(settings.MOST_SWEEPS if partition.k > 1 else 0):
         labels, uncertainty = problem.update(partition.labels, partition.model.scores(), wanted)
@@ -109,7 +118,7 @@ def swept(problem: Problem, partition: Partition, keep: bool = False) -> Partiti
         partition = replace(better or partition, uncertainty=uncertainty, settled=settled)
         gain = partition.evidence - before.evidence
         if partition.evidence - judged > abs(judged) / 8:  # better labels may suit another prior
-            partition = _with_best_prior(problem, partition)
+            partition = with_best_prior(partition)
             judged = partition.evidence
         gained += gain
         # Sweeps between two parts of one group go on gaining a little; a merge is the quicker end.
@@ -141,10 +150,10 @@ def completed(problem: Problem, labels: np.ndarray, k: int) -> Partition:
     return partition
 
 
-def _with_best_prior(problem: Problem, partition: Partition) -> Partition:
-    best = problem.family.best(partition.model.counts)
-    if best.evidence <= partition.evidence + 1e-6:
+def with_best_prior(partition: Partition) -> Partition:
+    if partition.model.is_best:
         return partition
+    best = partition.model.best(partition.model.counts)
     settled = partition.settled and best.prior[:2] == partition.model.prior[:2]
     return replace(partition, model=best, settled=settled)
 

@@ -1,5 +1,6 @@
 """The search: climb from each start in turn, until one gives a convincing partition."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,15 +12,8 @@ from dmlsbm.sbm.starts import Starts
 from dmlsbm.spectral.eigensolver import Ritz
 
 Move = Callable[[Problem, Partition], Iterator[Partition]]
-CHEAP_MOVES: list[Move] = [moves.sweep, moves.merge, moves.dissolve]
-ALL_MOVES: list[Move] = [*CHEAP_MOVES, moves.split]
+_log = logging.getLogger(__name__)
 
-import os
-def log(*a):
-    if os.environ.get("DBG"):
-        import time
-        print(f"{time.perf_counter()%1000:8.3f}", *a, flush=True)
-def show(p): return f"k={p.k} ev={p.evidence:.0f} err={p.expected_error:.3f} {p.model.prior[0].name} {p.model.prior[1:]} listed={p.model.listed.sum()}/{p.model.listed.size}"
 
 class Found(NamedTuple):
     partition: Partition
@@ -29,49 +23,47 @@ class Found(NamedTuple):
 
 def search(problem: Problem) -> Found:
     """The best partition found, with K given or not."""
-    starts, best = Starts(problem), None
+    starts, best, converged = Starts(problem), None, False
     for start in starts:
-        log("START", show(start), problem.view.passes, starts.ritz and starts.ritz.iterations)
-        found, converged = attempt(replace(problem, k=None), start, moves.sweep) if 0 else moves.swept(problem, start), False
-        log("  first", show(found), problem.view.passes)
+        found, settled = moves.swept(problem, start), False
+        _trace("start", problem, found)
         if has_structure(problem, found):
-            found, converged = climb(problem, found, CHEAP_MOVES)
-        elif problem.k in (None, found.k) or best is None:
-            pass
-        else:
+            found, settled = climb(problem, found, moves.CHEAP)
+        elif found.k != problem.k:
             continue
-        if best is None or best.k != (problem.k or best.k) or found.evidence > best.evidence + settings.DECISIVE:
-            best = starts.note(found)
+        if best is None or found.evidence > best.evidence + settings.DECISIVE:
+            best, converged = starts.note(found), settled
         if is_convincing(problem, best):
             if not starts.may_miss_groups:
                 break
             if (finer := attempt(problem, best, moves.split)) is best:
                 return Found(best, converged, starts.ritz)
             best = starts.note(finer, outgrown=True)
-    assert best is not None
+    best = best or problem.one_group()
     if problem.k is None or problem.has_budget or not is_convincing(problem, best):
-        best, converged = climb(problem, best, ALL_MOVES)
+        best, converged = climb(problem, best, [*moves.CHEAP, moves.split])
     return Found(best, converged, starts.ritz)
-
-
-def attempt(problem: Problem, current: Partition, move: Move) -> Partition:
-    proposals = (moves.constrained(problem, each) for each in move(problem, current))
-    return moves.first_better(current, proposals) or current
 
 
 @progress.stage("refinement")
 def climb(problem: Problem, start: Partition, allowed: Sequence[Move]) -> tuple[Partition, bool]:
     """Make each move in turn, and keep it if the objective rises, until none does."""
     current = moves.constrained(problem, start)
-    log("  swept", show(current), problem.view.passes)
     for _ in range(problem.options.max_iter):
         before = current
         for move in allowed:
             current = attempt(problem, current, move)
-            log("  ", move.__name__, show(current), problem.view.passes)
-        if current.evidence - before.evidence < settings.SETTLED * abs(current.evidence) + 0.1 and current.k == before.k:
+        gain = current.evidence - before.evidence
+        if current.k == before.k and gain < settings.SETTLED * abs(current.evidence) + 0.1:
             return current, True
     return current, False
+
+
+def attempt(problem: Problem, current: Partition, move: Move) -> Partition:
+    proposals = (moves.constrained(problem, each) for each in move(problem, current))
+    result = moves.first_better(current, proposals) or current
+    _trace(move.__name__, problem, result)
+    return result
 
 
 def is_convincing(problem: Problem, partition: Partition) -> bool:
@@ -81,7 +73,7 @@ def is_convincing(problem: Problem, partition: Partition) -> bool:
     doubt = settings.LOW_UNCERTAINTY if problem.has_budget else settings.HIGH_UNCERTAINTY
     if partition.evidence < settings.DECISIVE or partition.expected_error > doubt:
         return partition.k == problem.k == 1
-    return problem.k is None or partition.k == problem.k and next(moves.merge(problem, partition), None) is None
+    return problem.k is None or next(moves.merge(problem, partition), None) is None
 
 
 def has_structure(problem: Problem, partition: Partition) -> bool:
@@ -89,3 +81,8 @@ def has_structure(problem: Problem, partition: Partition) -> bool:
     if partition.evidence <= settings.DECISIVE:
         partition = next(moves.merge(problem, partition), partition)
     return partition.evidence > settings.DECISIVE
+
+
+def _trace(step: str, problem: Problem, partition: Partition) -> None:
+    facts = partition.k, partition.evidence, partition.model.prior, problem.view.passes
+    _log.debug("%s: K=%d, evidence %.0f, %s, after %d passes", step, *facts)

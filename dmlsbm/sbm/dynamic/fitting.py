@@ -15,7 +15,7 @@ from dmlsbm.sbm.dynamic.paths import Paths, Timeline
 from dmlsbm.sbm.misfit import choose_level
 from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.moves import first_better
-from dmlsbm.sbm.search import has_structure, search, log
+from dmlsbm.sbm.search import has_structure, search
 from dmlsbm.sbm.settings import DECISIVE
 
 _MOST_SWEEPS, _PATIENCE, _STEADY_SWEEPS = 48, 6, 3
@@ -34,7 +34,6 @@ def track(line: Timeline, window: int | None) -> Tracking:
     """The best paths found; or, if moves explain nothing, fixed groups."""
     times, best, best_width = line.layers.size, None, line.layers.size
     fixed = line.paths(*windows.windowed_paths(line, times, line.problem.k))
-    log("fixed", fixed.k, fixed.evidence)
     for width in ([window] if window else windows.widths(line)) if times > 1 else []:
         known = best is not None and best.evidence > DECISIVE
         start = fixed
@@ -44,7 +43,6 @@ def track(line: Timeline, window: int | None) -> Tracking:
                 break
             start = line.paths(labels, k)
         found = _climb(line, start, min(1 / width, _FIRST_RATE))
-        log("width", width, start.k, found.k, found.evidence, line.problem.view.passes)
         if best is None or not known or _beats(found, best):
             best, best_width = found, width
         elif found.evidence > DECISIVE:  # otherwise, narrower windows may yet find what both missed
@@ -76,7 +74,6 @@ def _climb(line: Timeline, start: Paths, rate: float) -> Paths:
     current = _swept(line, start, rate)
     while line.problem.k is None and (better := first_better(current, _fewer(line, current))):
         current = better
-        log("  fewer", current.k, current.evidence)
     if current.moves.upheavals().size:
         # A badly started layer can keep itself going, by high rates of moving in and out again.
         steady = _swept(line, current, np.median(current.switch_rates), _STEADY_SWEEPS)
