@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from dmlsbm.spectral.operators import normalised_squares
-from dmlsbm.sbm.preprocess import as_counts
 from dmlsbm.engine.memory import Needs, planned_job
 from dmlsbm.engine.tall import inner
+from dmlsbm.sbm.preprocess import as_counts
+from dmlsbm.spectral.operators import normalised_squares
 
 
 def peak_bytes():

@@ -21,9 +21,9 @@ from benchmarks.speed import python
 from benchmarks.timing import row, timed
 from benchmarks.workloads import Workload
 from dmlsbm import DynamicSBM, MultilayerSBM, Network, plot
-from dmlsbm.sbm.selection import RULES
-from dmlsbm.sbm.fitting import METHODS
 from dmlsbm.command.workers import computing
+from dmlsbm.sbm.fitting import METHODS
+from dmlsbm.sbm.selection import RULES
 
 K = 5
 EXPLICIT_NODES = 6000  # the explicit square of more would fill memory

@@ -15,8 +15,8 @@ import dmlsbm
 from benchmarks.clusters import Peaks, bytes_between_workers
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, ResourceError, misclustering
-from dmlsbm.sbm.fitting import METHODS
 from dmlsbm.engine import cache, progress
+from dmlsbm.sbm.fitting import METHODS
 
 
 def own_cluster(**options):

@@ -11,10 +11,10 @@ import pytest
 from commands import PROGRAM, edge_table, error_of, planted, read_table, run
 
 import dmlsbm
-from dmlsbm.sbm.selection import RULES
-from dmlsbm.sbm.fitting import METHODS
 from dmlsbm.command import main, models
 from dmlsbm.command.tables import label_columns, read_labels, write_table
+from dmlsbm.sbm.fitting import METHODS
+from dmlsbm.sbm.selection import RULES
 from dmlsbm.sources.options import ReadOptions
 
 

@@ -235,7 +235,7 @@ def test_threads_and_blocks_do_not_matter(model):
         ({"layers": 1.5}, "positions, names or a slice"),
         ({"layers": [True]}, "needs 3 values"),
         ({"layer_weights": [0, 0, -1]}, "not negative"),
-        ({"threshold": 5}, "no ties"),
+        ({"threshold": 5}, "no edges"),
         ({"directions": "separate"}, "need a directed network"),
         ({"checkpoint": "somewhere"}, "integer random_state"),
     ],

@@ -20,8 +20,8 @@ from benchmarks.drift import DRIFT, SHOCK_LAYER, TRIAL, draw, error, shock, turn
 from benchmarks.workloads import Workload
 from dmlsbm import DynamicSBM, InputError, MultilayerSBM, Network, ResourceError, misclustering
 from dmlsbm.engine import paths as passes
-from dmlsbm.sbm.dynamic import chain
 from dmlsbm.kernels.paths import forward_backward
+from dmlsbm.sbm.dynamic import chain
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

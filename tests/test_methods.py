@@ -12,9 +12,9 @@ import dmlsbm
 from benchmarks.accuracy import labelled, structureless
 from benchmarks.published import mean_error, three_groups, two_groups
 from dmlsbm import MultilayerSBM, Network, misclustering, simulate
+from dmlsbm.engine.job import Job
 from dmlsbm.spectral.least_squares import descend
 from dmlsbm.spectral.published import as_given
-from dmlsbm.engine.job import Job
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -98,10 +98,16 @@ def plan_memory(blocks: Blocks, needs: Needs, executor: Executor) -> Plan:
     Under pressure the cache goes first, then the length of the basis, then threads, since each has
     vectors of its own. Spare memory goes to samples and to more groups.
     """
-    options = [_with_tables(blocks, needs, plan, needs.groups) for plan in _options(blocks, needs, executor)]
+    options = [
+        _with_tables(blocks, needs, plan, needs.groups)
+        for plan in _options(blocks, needs, executor)
+    ]
     most = max(blocks.n_nodes, needs.groups) if needs.groups else 0
     ample = _with_tables(blocks, needs, options[0], most, needs.sampled_entries)
-    if ample.shares_process and ample.working_bytes + ample.network_bytes < _PROCESS_BYTES + 2 * SURELY_FITS:
+    if (
+        ample.shares_process
+        and ample.working_bytes + ample.network_bytes < _PROCESS_BYTES + 2 * SURELY_FITS
+    ):
         return replace(ample, cache_bytes=2 * SURELY_FITS)
 
     limit, own_limit, least = executor.memory_limit(), Threads().memory_limit(), options[-1]
@@ -121,7 +127,11 @@ def plan_memory(blocks: Blocks, needs: Needs, executor: Executor) -> Plan:
     room = min(base.working_bytes + _GROWTH * limit, _CEILING * limit)
     if base.shares_process:
         room = max(room, _TARGET * limit - 2 * base.network_bytes)
-    spare = (room - base.working_bytes) if base.shares_process else _CEILING * own_limit - base.client_bytes
+    spare = (
+        (room - base.working_bytes)
+        if base.shares_process
+        else _CEILING * own_limit - base.client_bytes
+    )
     sampled = int(min(needs.sampled_entries, max(spare, 0) / 2 / _SAMPLED_ENTRY_BYTES))
 
     low, high = needs.groups, most
@@ -169,11 +179,15 @@ def _with_tables(blocks: Blocks, needs: Needs, plan: Plan, k: int, sampled: int 
     nodes = int(max(blocks.bounds[1:] - blocks.bounds[:-1]))
     votes = 4 * channels * few * padded(few)
     scoring = 2 * votes + 12 * nodes * padded(min(k, DENSE_GROUPS)) * plan.threads
-    tables = max(counting, scoring) + 16 * by_channel * (1 + plan.threads) + sampled * 24 // plan.workers
+    tables = (
+        max(counting, scoring) + 16 * by_channel * (1 + plan.threads) + sampled * 24 // plan.workers
+    )
     client = _PROCESS_BYTES + (_CLIENT_NODE_BYTES + 8 * needs.width) * blocks.n_nodes + votes
     client += _CLIENT_CELL_BYTES * cells + _GROUP_CHANNEL_BYTES * by_channel
     client += _SAMPLED_ENTRY_BYTES * sampled + (0 if plan.shares_process else needs.path_bytes)
-    return replace(plan, max_groups=k, table_bytes=tables, sampled_entries=sampled, client_bytes=client)
+    return replace(
+        plan, max_groups=k, table_bytes=tables, sampled_entries=sampled, client_bytes=client
+    )
 
 
 @contextmanager

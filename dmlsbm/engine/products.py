@@ -62,7 +62,10 @@ def multiply_sum(view: View, x: Tall, weights: Any = 1, factors: Handle = UNSCAL
     """Σ_c weights[c] A_c x."""
     args = view.scales * weights, _NO_TABLES
     return side_by_side(
-        [_multiply(view, "sum-of-layers", _add_layers, args, x, part, factors) for part in _lanes(x)]
+        [
+            _multiply(view, "sum-of-layers", _add_layers, args, x, part, factors)
+            for part in _lanes(x)
+        ]
     )
 
 
@@ -102,7 +105,9 @@ def _multiply(
     """`unit` times what `add(block, x, y, *args)` leaves in y after all blocks."""
     width, spans = len(range(x.width)[columns]) if x else WIDTH, view.rows.spans
     nodes, layout = view.active_on_workers, _Layout(view.n_nodes, spans, columns, width, dtype)
-    shares = view.run(name, _multiply_share, add, args, x.parts if x else [], nodes, factors, layout)
+    shares = view.run(
+        name, _multiply_share, add, args, x.parts if x else [], nodes, factors, layout
+    )
     # Each worker cuts up its own result, so that only the rows a peer needs travel to it.
     executor, count = view.job.executor, len(shares)
     calls = [(share, part) for part in range(len(spans)) for share in shares]

@@ -115,7 +115,11 @@ def _sparse_form(view: View, scores: Scores) -> tuple[sweeps.Terms, tuple[np.nda
     k, (slots, neighbours, candidates, values) = scores.k, scores.votes
     places = slots.astype(np.int64) * (k + 1) + neighbours, candidates
     votes = sp.csr_array((values, places), ((scores.slots.max() + 1) * (k + 1), k))
-    arrays = votes.indptr.astype(np.uint32), votes.indices.astype(np.uint32), votes.data.astype("f4")
+    arrays = (
+        votes.indptr.astype(np.uint32),
+        votes.indices.astype(np.uint32),
+        votes.data.astype("f4"),
+    )
     return _terms(view, scores, scores.per_edge), arrays
 
 

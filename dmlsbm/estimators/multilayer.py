@@ -160,7 +160,9 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         with planned_job(blocks, request.needs(blocks)) as (job, plan):
             settings = [vars(request), seed, self.n_init, self.tol, self.max_iter]
             checkpoint = Checkpoint.open(self.checkpoint, job, settings)
-            options = SolverOptions(seed, self.n_init, self.tol, self.max_iter, plan.depth, checkpoint)
+            options = SolverOptions(
+                seed, self.n_init, self.tol, self.max_iter, plan.depth, checkpoint
+            )
             clustering = cluster(job, request, options, plan)
             with progress.stage("assessment"):
                 self._keep(network, chosen, clustering, assess(clustering, request, chosen))
@@ -278,7 +280,9 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self.n_clusters_, self.selection_ = clustering.k, clustering.selection
 
         spectral = clustering.spectral
-        self.embedding_ = clustering.embedded.of_all_nodes(spectral.embedding.to_numpy())[self._own_rows]
+        self.embedding_ = clustering.embedded.of_all_nodes(spectral.embedding.to_numpy())[
+            self._own_rows
+        ]
         self.eigenvalues_ = spectral.eigenvalues
         self.n_iter_, self.converged_ = spectral.iterations, spectral.converged
         self.weights_ = None if spectral.weights is None else spectral.weights[chosen, 0]

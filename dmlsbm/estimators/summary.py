@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from dmlsbm.memberships import group_sizes
 from dmlsbm.sbm.selection import Selection
 from dmlsbm.sbm.settings import DECISIVE
-from dmlsbm.memberships import group_sizes
 from dmlsbm.wording import counted, first_few
 
 _SHOWN = 3  # layers
@@ -28,7 +28,10 @@ def describe_fit(model: Any) -> str:
     sizes = group_sizes(model.labels_, 0)
     groups = int(np.count_nonzero(sizes))
     found = f"Found {counted(groups, 'group{}')} of {first_few(sizes)} nodes"
-    lines = [f"{found} (method {model.method}).", *_isolated(model.labels_, model._assessment.n_set_aside)]
+    lines = [
+        f"{found} (method {model.method}).",
+        *_isolated(model.labels_, model._assessment.n_set_aside),
+    ]
     if model.selection_ is not None:
         lines.append(describe_selection(model.selection_))
     if model.has_structure_:

@@ -67,18 +67,27 @@ def list_counts(block: Block, labels: np.ndarray, times: np.ndarray, k: int) -> 
             count += np.uint64(inside[own] != 0)
             inside[own] = 0
         channels[before:count] = channel
-    return groups[:count].copy(), partners[:count].copy(), channels[:count].copy(), values[:count].copy()
+    return (
+        groups[:count].copy(),
+        partners[:count].copy(),
+        channels[:count].copy(),
+        values[:count].copy(),
+    )
 
 
 @kernel
-def count_changes(
-    block: Block, labels: np.ndarray, times: np.ndarray, table: np.ndarray
-) -> Arrays:
+def count_changes(block: Block, labels: np.ndarray, times: np.ndarray, table: np.ndarray) -> Arrays:
     """The change in the counts from labels[0] to labels[1], by visiting the nodes that moved.
 
     It is added to `table`, or if that is empty, returned as cells.
     """
-    columns, weights, row_ptr, old, new = block.columns, block.weights, block.row_ptr, labels[0], labels[1]
+    columns, weights, row_ptr, old, new = (
+        block.columns,
+        block.weights,
+        block.row_ptr,
+        labels[0],
+        labels[1],
+    )
     moved = old[block.start : block.stop] != new[block.start : block.stop]
     scratch, size, count = np.empty(moved.size + 1, np.uint32), 0, 0
     for slot in range(0 if table.size else block.channels.size):

@@ -120,7 +120,9 @@ def has_many_neighbours(block: Block, scales: np.ndarray, count: int) -> np.ndar
             local = np.uint32(block.row_nodes[row] - block.start)
             seen, left, first = bits[local], missing[local], np.uint64(block.row_ptr[row])
             if left > 0:
-                for entry in range(first, min(np.uint64(block.row_ptr[row + 1]), first + np.uint64(64))):
+                for entry in range(
+                    first, min(np.uint64(block.row_ptr[row + 1]), first + np.uint64(64))
+                ):
                     mixed = np.uint64(block.columns[entry]) * np.uint64(0x9E3779B97F4A7C15)
                     bit = np.uint64(1) << (mixed >> np.uint64(58))
                     left -= (seen & bit) == 0

@@ -119,7 +119,11 @@ def forward_backward(
     forward, scales = np.empty_like(likelihoods), np.zeros((times, size), np.float32)
     before = np.zeros((k, size), np.float32)
     for t in range(times):
-        now, scale, stay = forward[t], scales[t], max(np.float32(1) - redraws[t].sum(), np.float32(0))
+        now, scale, stay = (
+            forward[t],
+            scales[t],
+            max(np.float32(1) - redraws[t].sum(), np.float32(0)),
+        )
         for b in range(k):
             for i in range(size):
                 now[b, i] = (stay * before[b, i] + redraws[t, b]) * likelihoods[t, b, i]
@@ -133,7 +137,10 @@ def forward_backward(
     for t in range(times - 1, -1, -1):
         top, winners = np.full(size, -1, np.float32), best[t]
         counted = (present[max(t - 1, 0)] & present[t]).astype(np.float32)
-        redrawn, stay = np.zeros(size, np.float32), max(np.float32(1) - redraws[t].sum(), np.float32(0))
+        redrawn, stay = (
+            np.zeros(size, np.float32),
+            max(np.float32(1) - redraws[t].sum(), np.float32(0)),
+        )
         counts[t, k] = counted.sum()
         for b in range(k):
             total = np.float32(0)

@@ -42,7 +42,11 @@ def discounted(block: Block, scales: np.ndarray, correlation: float, signs: int)
         while size < 2 * count:
             size *= 2
         if size > keys.size:
-            keys, totals, places = np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
+            keys, totals, places = (
+                np.empty(size, np.int64),
+                np.empty(size),
+                np.empty(size, np.int64),
+            )
         keys[:size], totals[:size], count = -1, 0, 0  # a hash table from neighbour and sign
         for row in range(ptr[local], ptr[local + 1]):
             channel = spans[row, 2]

@@ -38,7 +38,9 @@ def select_entries(
             for entry in range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1])):
                 other = block.columns[entry]
                 channels[count], neighbours[count] = channel, other
-                weights[count] = scales[channel] * (block.weights[entry] if block.weights.size else 1)
+                weights[count] = scales[channel] * (
+                    block.weights[entry] if block.weights.size else 1
+                )
                 inside = labels[other] == labels[node] if labels.size else True
                 count += inside & _is_kept(stream, node, np.int64(other), chance)
         counts[local] = count - before

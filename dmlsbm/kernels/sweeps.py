@@ -80,7 +80,9 @@ def score_densely(
                 term = load(per_edge, channel * lines + line)
                 if timing.size:
                     term = term + splat(factors[node]) * load(timing, channel * lines + line)
-                accumulate(scores, (node - block.start) * lines + line, splat(scale * degree) * term)
+                accumulate(
+                    scores, (node - block.start) * lines + line, splat(scale * degree) * term
+                )
     return scores
 
 

@@ -95,7 +95,9 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
     scores = partition.model.scores()
     wanted = view.is_active if partition.uncertainty is None else partition.uncertainty > 0
     found = sweeps.posterior(view, partition.labels, scores, wanted, problem.factors)
-    probabilities = sp.csr_array((found.data, numbers[found.indices], found.indptr), (final.size, width))
+    probabilities = sp.csr_array(
+        (found.data, numbers[found.indices], found.indptr), (final.size, width)
+    )
 
     model = partition.model if problem.family is Model else Model.best(partition.model.counts)
     gains = np.maximum(model.channel_gains().reshape(-1, view.slices).sum(axis=1), 0)
@@ -104,7 +106,9 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
     # Signed weights are no counts, so then the likelihood is that of the two signs' channels.
     counted = connectivity
     if view.reweighting.split_signs:
-        counted = _connectivity(partition.raw.edges, view, layers, numbers, final, width, request.roles_apart)
+        counted = _connectivity(
+            partition.raw.edges, view, layers, numbers, final, width, request.roles_apart
+        )
     with np.errstate(over="ignore", invalid="ignore"):
         log_likelihood = (xlogy(counted.weights, counted.means) - counted.weights).sum()
     return Assessment(
@@ -129,7 +133,10 @@ def weights_as_given(
     times: np.ndarray | None = None,
 ) -> Table:
     """The weight between the groups before any change of ours. `counted` is that in `view`."""
-    if view.reweighting == Reweighting(threshold) and view.scales.reshape(view.n_layers, -1)[layers].all():
+    if (
+        view.reweighting == Reweighting(threshold)
+        and view.scales.reshape(view.n_layers, -1)[layers].all()
+    ):
         return counted
     used = np.repeat(1.0 * np.isin(np.arange(view.n_layers), layers), 1 + view.directed)
     plain = replace(view, reweighting=Reweighting(threshold), scales=used)

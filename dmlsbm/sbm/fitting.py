@@ -43,7 +43,11 @@ class Request:
         k = self.k or settings.SPECTRAL_GROUPS
         whole = self.method != "auto" or self.roles_apart or block_width(k) <= DENSE_GROUPS
         width = block_width(k if whole else settings.SPECTRAL_GROUPS)
-        if self.k is None and (self.method, self.rule, self.roles_apart) != ("auto", "split-merge", False):
+        if self.k is None and (self.method, self.rule, self.roles_apart) != (
+            "auto",
+            "split-merge",
+            False,
+        ):
             width = block_width(settings.MOST_GAPS // 2)
         groups = min(2 * k, n_nodes) if self.k is None else min(k, n_nodes)
         return Needs(width, groups, sampled_entries=settings.sampled_entries(n_nodes, entries))
@@ -110,7 +114,9 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
     ritz = found.ritz or starts.eigenpairs_near(problem, found.partition)
     if request.k is None:
         chosen = chosen or selection.of_search(problem, found.partition)
-        chosen = replace(chosen, eigenvalues=chosen.eigenvalues if chosen.eigenvalues.size else ritz.values)
+        chosen = replace(
+            chosen, eigenvalues=chosen.eigenvalues if chosen.eigenvalues.size else ritz.values
+        )
     spectral = _spectral(found.partition, ritz, found.converged)
     return Clustering(problem, found.partition, structure, chosen, spectral, problem.view)
 
@@ -157,7 +163,9 @@ def _published(problem: Problem, request: Request, chosen: Selection | None) -> 
     return Clustering(problem, partition, structure, chosen, spectral, parts[0])
 
 
-def _with_roles_apart(view: View, request: Request, options: SolverOptions, plan: Plan) -> Clustering:
+def _with_roles_apart(
+    view: View, request: Request, options: SolverOptions, plan: Plan
+) -> Clustering:
     """Sender group a and receiver group a share a number and nothing else."""
     problem = pose(preprocess.without_repeats(view), request, options, plan)
     sides, chosen = roles.sides(problem.view), None
@@ -173,9 +181,14 @@ def _with_roles_apart(view: View, request: Request, options: SolverOptions, plan
     assert k is not None
     problem = replace(problem, k=k, view=preprocess.weighted(problem.view, request.layer_weights))
     sides = roles.sides(problem.view)
-    ritzes = [embedding.converged(embedding.squares_steps(side, block_width(k), options), k) for side in sides]
+    ritzes = [
+        embedding.converged(embedding.squares_steps(side, block_width(k), options), k)
+        for side in sides
+    ]
     labels = [
-        side.of_all_nodes(embedding.spherical_labels(embedding.embed(ritz, k), k, options.n_init, options.seed))
+        side.of_all_nodes(
+            embedding.spherical_labels(embedding.embed(ritz, k), k, options.n_init, options.seed)
+        )
         for side, ritz in zip(sides, ritzes, strict=True)
     ]
     with progress.stage("refinement"):

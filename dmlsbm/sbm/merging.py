@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import gammaln
 
 from dmlsbm.compiler import kernel
-from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.likelihood import Arrays
 from dmlsbm.sbm.model import Model
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from dmlsbm.engine.samples import sample_rows
-from dmlsbm.sbm.degrees import Correction
 from dmlsbm.engine.checkpoint import Checkpoint
+from dmlsbm.engine.samples import sample_rows
 from dmlsbm.sbm import merging, settings
+from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.planted import PlantedPartition
@@ -24,16 +24,28 @@ def choose_level(problem: Problem, found: Found) -> tuple[Problem, Found]:
     model, and the test is not worth its pass.
     """
     fit, view = found.partition, problem.view
-    if fit.model.prior.correction is Correction.NONE and not view.reweighting and not problem.has_budget:
+    if (
+        fit.model.prior.correction is Correction.NONE
+        and not view.reweighting
+        and not problem.has_budget
+    ):
         return problem, found
     ratio, error = overdispersion(problem, fit)
     if ratio < max(settings.MISFIT, 1 + 2 * error):
         return problem, found
     options = replace(problem.options, checkpoint=Checkpoint())
-    planted = replace(problem, family=PlantedPartition, earlier=fit.labels.astype(np.int64), options=options)
+    planted = replace(
+        problem,
+        family=PlantedPartition,
+        max_k=fit.k,
+        earlier=fit.labels.astype(np.int64),
+        options=options,
+    )
     other = search(planted)
     reference = merging.merge_down(fit.model, other.partition.k)[1]
-    kept = _likelihood(Model.best(other.partition.model.counts)) / _likelihood(Model.best(reference.counts))
+    kept = _likelihood(Model.best(other.partition.model.counts)) / _likelihood(
+        Model.best(reference.counts)
+    )
     if other.partition.k == 1 or not kept > settings.ASSORTATIVE:
         return problem, found
     return planted, other._replace(ritz=found.ritz or other.ritz)

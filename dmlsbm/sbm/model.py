@@ -247,7 +247,9 @@ class Model:
         else:
             offsets = offsets - np.tensordot(loads, totals) / counts.sizes.sum()
         votes = slots, neighbours, groups, np.log(ratios)
-        return Scores(np.arange(n_channels) % table.transposes.size, votes, offsets, per_edge, timing)
+        return Scores(
+            np.arange(n_channels) % table.transposes.size, votes, offsets, per_edge, timing
+        )
 
     def rate_ratios(self) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
         """The posterior mean rates that differ from that of an empty cell, over that rate, as

@@ -9,7 +9,6 @@ import numpy as np
 from dmlsbm.engine.sweeps import has_labelled_neighbour
 from dmlsbm.sbm import merging, settings
 from dmlsbm.sbm.degrees import Correction
-from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.splitting import Splits, propose_splits
 
@@ -45,10 +44,15 @@ def merge(problem: Problem, partition: Partition) -> Iterator[Partition]:
     models, corrections = [partition.model], problem.degrees.evidence
     # Slices by degree may each be worth keeping without a correction, yet none with one.
     if partition.model.prior.correction is Correction.NONE and corrections[Correction.NONE] < 0:
-        models.append(problem.family.best(partition.model.counts, [max(corrections, key=corrections.get)]))
+        models.append(
+            problem.family.best(partition.model.counts, [max(corrections, key=corrections.get)])
+        )
     for model in models:
         numbers, merged = merging.merge_while_better(model)
-        if merged.k < partition.k and (merged := problem.family.best(merged.counts)).evidence > partition.evidence:
+        if (
+            merged.k < partition.k
+            and (merged := problem.family.best(merged.counts)).evidence > partition.evidence
+        ):
             yield problem.merged(partition, numbers, merged)
 
 
@@ -99,7 +103,9 @@ def constrained(problem: Problem, partition: Partition) -> Partition:
             largest = np.flatnonzero(partition.labels == partition.sizes.argmax())
             gains = np.where(partition.sizes == largest.size, 0, -np.inf)
             splits = Splits(gains, largest[: largest.size // 2])
-        count = min(most - partition.k, max(np.count_nonzero(splits.gains > 0), 1 + partition.k // 2))
+        count = min(
+            most - partition.k, max(np.count_nonzero(splits.gains > 0), 1 + partition.k // 2)
+        )
         partition = swept(problem, _with_splits(problem, partition, splits, count), keep=True)
     return swept(problem, partition)
 
@@ -127,7 +133,11 @@ def swept(problem: Problem, partition: Partition, keep: bool = False) -> Partiti
             break
         wanted = problem.view.is_active
         steady = partition.k == before.k and (partition.sizes < 1.1 * before.sizes).all()
-        if movers.size < _FEW_MOVED * problem.n and steady and partition.model.prior == before.model.prior:
+        if (
+            movers.size < _FEW_MOVED * problem.n
+            and steady
+            and partition.model.prior == before.model.prior
+        ):
             wanted = uncertainty > 0
             wanted[movers] = True
     return partition

@@ -13,7 +13,9 @@ _SWEEPS, _SETTLED = 10, 0.02
 _RUNS = 4096  # nodes are visited in this many runs of consecutive ones, which the cache favours
 
 
-def multilevel(graph: Adjacency, resolution: float, seed: int) -> Iterator[tuple[np.ndarray, float]]:
+def multilevel(
+    graph: Adjacency, resolution: float, seed: int
+) -> Iterator[tuple[np.ndarray, float]]:
     """Coarser and coarser labels, each with its evidence as a planted partition of `graph`.
 
     The resolution halves from each level to the next, down to 1.
@@ -27,18 +29,30 @@ def multilevel(graph: Adjacency, resolution: float, seed: int) -> Iterator[tuple
         groups = (np.cumsum(np.bincount(groups) > 0) - 1).astype(np.uint32)[groups]
         if groups.max() + 1 == count and resolution == 1:
             return
-        labels, sizes, resolution = groups[labels], np.bincount(groups, sizes), max(resolution / 2, 1)
+        labels, sizes, resolution = (
+            groups[labels],
+            np.bincount(groups, sizes),
+            max(resolution / 2, 1),
+        )
         members = np.argsort(groups, kind="stable")
-        ptr, neighbours, weights, inside, volumes = _quotient(ptr, neighbours, weights, groups, members)
+        ptr, neighbours, weights, inside, volumes = _quotient(
+            ptr, neighbours, weights, groups, members
+        )
         chance = volumes**2 / max(volumes.sum(), 1e-30)
-        observed, expected = (np.append(x, max(volumes.sum() - x.sum(), 0)) for x in (inside, chance))
+        observed, expected = (
+            np.append(x, max(volumes.sum() - x.sum(), 0)) for x in (inside, chance)
+        )
         gain = xlogy(observed, observed / np.maximum(expected, 1e-30)).sum() / 2
         yield labels, float(gain + xlogy(sizes, sizes / max(sizes.sum(), 1)).sum())
 
 
 @kernel
 def _move_nodes(
-    ptr: np.ndarray, neighbours: np.ndarray, weights: np.ndarray, resolution: float, runs: np.ndarray
+    ptr: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    resolution: float,
+    runs: np.ndarray,
 ) -> np.ndarray:
     """From singletons, move each node in turn to the group that most raises the modularity."""
     n = ptr.size - 1

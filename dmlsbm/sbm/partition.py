@@ -126,8 +126,15 @@ class Problem:
         if not (kept := sizes > 0).all():
             k, sizes = int(kept.sum()), sizes[kept]
             numbers = compact(np.append(np.cumsum(kept) - kept, k), k)
-            labels, raw = numbers[labels], Counts(raw.edges.renumbered(numbers, k), raw.damped[kept])
+            labels, raw = (
+                numbers[labels],
+                Counts(raw.edges.renumbered(numbers, k), raw.damped[kept]),
+            )
         edges, evidence = raw.edges.scaled(self.view.scales), self.degrees.evidence
         squares = np.bincount(labels, self.squared_degrees, k + 1)[:k, None]
-        counts = BlockCounts(edges, sizes.astype(float), squares, raw.damped, self.view.slices, evidence)
-        return Partition(labels, raw, self.family.of(counts, prior) if prior else self.family.best(counts))
+        counts = BlockCounts(
+            edges, sizes.astype(float), squares, raw.damped, self.view.slices, evidence
+        )
+        return Partition(
+            labels, raw, self.family.of(counts, prior) if prior else self.family.best(counts)
+        )

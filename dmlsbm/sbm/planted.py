@@ -1,15 +1,14 @@
-"""The planted partition model: in each layer, one rate inside all groups and one between them.
+"""The planted partition model: groups differ only in how much they favour themselves.
 
 A real network has finer structure than any block model holds. The full model then spends its groups
-on cutting up the largest ones, and this one cannot. Its likelihood is multilayer modularity, with
-each layer's weight and resolution fitted (Newman 2016).
+on cutting up the largest ones, and this one cannot. In layer l, group a's inside rate is r_l s_a,
+and all pairs of groups share one rate between them.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import xlogy
 
 from dmlsbm.engine.sweeps import Scores
 from dmlsbm.sbm.degrees import Correction
@@ -19,20 +18,25 @@ from dmlsbm.sbm.model import BlockCounts, Model, Prior
 
 @dataclass(frozen=True, eq=False)
 class PlantedPartition(Model):
-    inside_rates: np.ndarray
+    inside_rates: np.ndarray  # r, for each channel
+    sums: np.ndarray  # for each group, over its inside cells: see `_values`
 
     @classmethod
     def of(cls, counts: BlockCounts, prior: Prior) -> "PlantedPartition":
         table, _, _, expected = counts.design(*prior[:2])
         own, width = table.groups == table.partners, table.transposes.size
         slots = np.minimum(np.arange(width), table.transposes)
+        groups, channels = table.groups[own], table.channels[own]
+        m, e = table.weights[own], expected[own]
         totals = np.bincount(slots[table.channels], table.weights, width)
-        inside = [np.bincount(table.channels[own], x[own], width) for x in (table.weights, expected)]
-        observed, expected = (np.array([x, np.maximum(totals - x, 0)]) for x in inside)
-        value = xlogy(observed, observed / np.maximum(expected, 1e-9)).sum()
-        value -= (counts.k > 1) * np.log1p(totals).sum() / 2
-        rates = ((observed + 1) / (expected + 1))[:, slots]
-        return cls(counts, prior, float(value), own, rates[1], np.zeros(2), rates[0])
+        inside = np.array([np.bincount(channels, x, width) for x in (m, e)])
+        between = np.maximum(totals - inside, 0)
+        inside_rates, rates = (((x[0] + 1) / (x[1] + 1))[slots] for x in (inside, between))
+        terms = m, m * np.log(inside_rates / rates)[channels]
+        terms += e * inside_rates[channels], e * rates[channels]
+        sums = np.array([np.bincount(groups, term, counts.k) for term in terms])
+        value = _values(sums).sum() + totals @ (np.log(rates) - rates + 1)
+        return cls(counts, prior, float(value), own, rates, np.zeros(2), inside_rates, sums)
 
     @classmethod
     def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> "Model":
@@ -40,20 +44,35 @@ class PlantedPartition(Model):
 
     @property
     def evidence(self) -> float:
-        """Every node is as likely to be in one group as in another."""
-        return self.edge_evidence - self.counts.sizes.sum() * np.log(self.k)
+        """Cutting a group up moves edges out to the low rate, so this has a peak of its own."""
+        return self.edge_evidence
 
     def scores(self) -> Scores:
         return replace(super().scores(), offsets=np.zeros(self.k), timing=None)
 
     def listed_ratios(self, chosen: np.ndarray) -> np.ndarray:
-        return (self.inside_rates / self.rates)[self.design.table.channels[chosen]]
+        groups, _, channels, _ = self.design.table.selected(chosen).cells
+        return (self.inside_rates / self.rates)[channels] * _strengths(self.sums)[groups]
 
     def merge_gains(self, pairs: np.ndarray, cells: Arrays) -> np.ndarray:
         (table, exposures, _, _), (a, b) = self.design, pairs.T
         groups, partners, channels, weights = cells
-        weights = weights * np.log(self.inside_rates / self.rates)[channels]
-        observed = sp.csr_array((weights, (groups, partners)), (self.k, self.k))[a, b]
-        left = exposures[..., 0] * (self.inside_rates - self.rates)
-        expected = np.einsum("pc,pc->p", left[a], exposures[..., 0][:, table.transposes][b])
-        return observed - expected + self.counts.sizes.sum() * np.log(self.k / (self.k - 1))
+        between = [
+            sp.csr_array((each, (groups, partners)), (self.k, self.k))[a, b]
+            for each in (weights, weights * np.log(self.inside_rates / self.rates)[channels])
+        ]
+        expected = exposures[a, :, 0] * exposures[:, table.transposes, 0][b]
+        between += [expected @ self.inside_rates, expected @ self.rates]
+        apart = _values(self.sums)
+        return _values(self.sums[:, a] + self.sums[:, b] + between) - apart[a] - apart[b]
+
+
+def _strengths(sums: np.ndarray) -> np.ndarray:
+    return (sums[0] + 1) / (sums[2] + 1)
+
+
+def _values(sums: np.ndarray) -> np.ndarray:
+    """What each group adds to the log-likelihood, from Σ m, Σ m log(r / q), Σ e r and Σ e q, where
+    q is the rate between groups."""
+    strengths = _strengths(sums)
+    return sums[1] + sums[0] * np.log(strengths) - strengths * sums[2] + sums[3]

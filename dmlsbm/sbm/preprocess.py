@@ -36,7 +36,9 @@ def as_counts(job: Job, layers: np.ndarray, threshold: float | None) -> View:
 
     n, filled = found.active.size, found.entries > 0
     entries, sums, squares = found.entries[filled], found.sums[filled], found.squares[filled]
-    dispersion = np.maximum(squares / sums - sums / (n * (n - 1.0)), _LEAST_DISPERSION * sums / entries)
+    dispersion = np.maximum(
+        squares / sums - sums / (n * (n - 1.0)), _LEAST_DISPERSION * sums / entries
+    )
     view = View(job, reweighting, np.zeros(used.size), found.active, int(entries.sum()))
     scales = np.zeros(used.size)
     scales[filled] = 1 / dispersion

@@ -62,13 +62,20 @@ def of_search(problem: Problem, partition: Partition) -> Selection:
         model = merging.merge_some(model, 1 if len(scores) == 2 else model.k - 2)[1]
         scores[model.k] = model.evidence
     rule = "split-merge" if problem.family is Model else "modularity"
-    return Selection(partition.k, rule, dict(sorted(scores.items())), 1 < partition.k == problem.max_k < problem.n)
+    return Selection(
+        partition.k,
+        rule,
+        dict(sorted(scores.items())),
+        1 < partition.k == problem.max_k < problem.n,
+    )
 
 
 def of_one_group(found: Found, chosen: Selection | None) -> Selection:
     """Where the best that was `found` is no better than chance."""
     if chosen:
-        return replace(chosen, k=1, scores=chosen.scores if 1 in chosen.scores else {}, capped=False)
+        return replace(
+            chosen, k=1, scores=chosen.scores if 1 in chosen.scores else {}, capped=False
+        )
     return Selection(1, "split-merge", {found.partition.k: found.partition.evidence, 1: 0.0}, False)
 
 
@@ -96,15 +103,22 @@ def by_cross_validation(problem: Problem) -> Selection:
         if block_width(k) > width:
             width = min(block_width(2 * k), problem.plan.width)
             ritz = embedding.converged(embedding.squares_steps(shown, width, options), width // 2)
-        labels = embedding.spherical_labels(embedding.embed(ritz, k), k, options.n_init, options.seed)
+        labels = embedding.spherical_labels(
+            embedding.embed(ritz, k), k, options.n_init, options.seed
+        )
         fit = moves.swept(training, training.partition(view.of_all_nodes(labels), k), keep=True)
         everything = count_edges(view, fit.labels, fit.k).edges.scaled(view.scales).dense()
         fits[k] = fit.model.counts, np.maximum(everything - fit.model.counts.edges.dense(), 0)
 
         # One correction for all, or a K would gain by explaining degrees that the next is given.
         correction = fit.model.prior.correction
-        scores = {size: _held_out(Model.best(counts, [correction]), hidden) for size, (counts, hidden) in fits.items()}
-        chosen = min(size for size in fits if scores[size] > max(scores.values()) - settings.DECISIVE)
+        scores = {
+            size: _held_out(Model.best(counts, [correction]), hidden)
+            for size, (counts, hidden) in fits.items()
+        }
+        chosen = min(
+            size for size in fits if scores[size] > max(scores.values()) - settings.DECISIVE
+        )
         if k > chosen + max(_PATIENCE, chosen // 2):
             break
     gains = {size: score - scores[1] for size, score in scores.items()}

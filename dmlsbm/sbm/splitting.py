@@ -16,7 +16,7 @@ from dmlsbm.sbm.degrees import Correction, timing_factors
 from dmlsbm.sbm.partition import Partition, Problem
 
 _MEMBERS = 500  # sampled from a group for their profiles; the rest follow in sweeps
-_PROFILE_ENTRIES = 2**21  # in all, or an eighth of the network's if that is more
+_PROFILE_ENTRIES = 2**20  # in all, or an eighth of the network's if that is more
 _LANCZOS_STEPS, _MIXTURE_STEPS = 10, 6
 _TINY = 1e-30
 
@@ -55,7 +55,9 @@ def propose_splits(problem: Problem, partition: Partition) -> Splits:
     """For each group, the better of the two kinds of split."""
     options = [kind(problem, partition) for kind in KINDS]
     best = np.argmax([option.gains for option in options], axis=0)
-    leavers = [each.leavers[best[partition.labels[each.leavers]] == at] for at, each in enumerate(options)]
+    leavers = [
+        each.leavers[best[partition.labels[each.leavers]] == at] for at, each in enumerate(options)
+    ]
     return Splits(np.max([option.gains for option in options], axis=0), np.concatenate(leavers))
 
 
@@ -75,7 +77,9 @@ class Profiles(NamedTuple):
         return (self.exposures.T @ weights)[self.strata] * self.shares
 
     def expected_times(self, values: np.ndarray) -> np.ndarray:
-        return self.exposures @ np.bincount(self.strata, self.shares * values, self.exposures.shape[1])
+        return self.exposures @ np.bincount(
+            self.strata, self.shares * values, self.exposures.shape[1]
+        )
 
 
 def sample_profiles(problem: Problem, partition: Partition, by_timing: bool) -> Profiles:
@@ -83,7 +87,7 @@ def sample_profiles(problem: Problem, partition: Partition, by_timing: bool) -> 
     view, k, labels = problem.view, partition.k, partition.labels
     chances = np.minimum(_MEMBERS / partition.sizes, 1)
     entries = chances @ partition.model.counts.volumes * view.entries / view.totals.sum()
-    room = min(max(_PROFILE_ENTRIES, view.entries // 8), problem.sampled_entries // 4)
+    room = max(_PROFILE_ENTRIES, min(view.entries // 8, problem.sampled_entries // 4))
     chances *= min(room / entries, 1)
     nodes = view.sample_nodes(chances[view.of_active(labels)], problem.seed())
     edges, groups = sample_rows(view, nodes), Groups(labels[nodes], k)
@@ -103,7 +107,10 @@ def sample_profiles(problem: Problem, partition: Partition, by_timing: bool) -> 
     counts = sp.csr_array((weights, (rows, columns)), (nodes.size, keys.size))
     owners = keys // (width * k)
     if correction is Correction.NODE_AND_LAYER and not (pooled or by_timing):
-        exposures, strata = sp.csr_array((edges.weights, (rows, strata)), (nodes.size, k * width)), keys // k
+        exposures, strata = (
+            sp.csr_array((edges.weights, (rows, strata)), (nodes.size, k * width)),
+            keys // k,
+        )
     else:
         each = np.ones(nodes.size) if correction is Correction.NONE else counts.sum(axis=1)
         places = np.arange(nodes.size), groups.labels
@@ -127,7 +134,10 @@ def split_by_timing(problem: Problem, partition: Partition) -> Splits:
 def _by_mixture(problem: Problem, partition: Partition, profiles: Profiles) -> Splits:
     nodes, groups, counts = profiles[:3]
     totals = counts.sum(axis=0)
-    by_node, by_column = 1 / np.sqrt(profiles.expected_times(1.0 + 0 * totals) + 1), 1 / (totals + 1)
+    by_node, by_column = (
+        1 / np.sqrt(profiles.expected_times(1.0 + 0 * totals) + 1),
+        1 / (totals + 1),
+    )
     diagonal = counts.power(2) @ by_column * by_node**2
 
     def square(x: np.ndarray) -> np.ndarray:
@@ -137,11 +147,18 @@ def _by_mixture(problem: Problem, partition: Partition, profiles: Profiles) -> S
     first = 1.0 * (_leading_vectors(square, groups, problem.rng) > 0)
     for step in range(_MIXTURE_STEPS + 1):
         observed, expected = counts.T @ first, profiles.expected_sums(first)
-        observed, expected = np.array([[observed, totals - observed], [expected, totals - expected]])
+        observed, expected = np.array(
+            [[observed, totals - observed], [expected, totals - expected]]
+        )
         observed, expected = np.maximum(observed, 0), np.maximum(expected, _TINY)
         if step < _MIXTURE_STEPS:
-            ratios, share = (observed + 1) / (expected + 1), (groups.sums(first) + 1) / (groups.sizes + 2)
-            odds = counts @ np.log(ratios[0] / ratios[1]) - profiles.expected_times(ratios[0] - ratios[1])
+            ratios, share = (
+                (observed + 1) / (expected + 1),
+                (groups.sums(first) + 1) / (groups.sizes + 2),
+            )
+            odds = counts @ np.log(ratios[0] / ratios[1]) - profiles.expected_times(
+                ratios[0] - ratios[1]
+            )
             first = expit(odds + np.log(share / (1 - share))[groups.labels])
     # Each column is as likely to differ between the halves as not.
     factors = xlogy(observed, observed / expected).sum(axis=0) - np.log1p(totals) / 2
@@ -154,12 +171,16 @@ def split_by_inner_edges(problem: Problem, partition: Partition) -> Splits:
     view, k, table = problem.view, partition.k, partition.model.counts.edges
     inside = table.weights[table.groups == table.partners].sum() / table.weights.sum()
     chance = problem.sampled_entries / max(inside * view.entries, 1)
-    edges = sample_rows(view, view.active, inside=partition.labels, chance=chance, seed=problem.seed())
+    edges = sample_rows(
+        view, view.active, inside=partition.labels, chance=chance, seed=problem.seed()
+    )
     groups = Groups(partition.labels, k + 1)
     rows, nodes, channels = _by_node_and_channel(edges)
     row_degrees = rows.sum(axis=1)
     degrees = np.bincount(nodes, row_degrees, view.n_nodes).astype(np.float32)
-    by_node = 1 / np.sqrt(degrees + (groups.sums(degrees) / (groups.sizes + _TINY) + _TINY)[groups.labels], dtype="f4")
+    by_node = 1 / np.sqrt(
+        degrees + (groups.sums(degrees) / (groups.sizes + _TINY) + _TINY)[groups.labels], dtype="f4"
+    )
     width = int(view.degree_statistics.bins[-1]) + 1
     cells = groups.labels[nodes] * width + view.degree_statistics.bins[channels]
     volumes = np.bincount(cells, row_degrees, (k + 1) * width) + _TINY
@@ -169,7 +190,10 @@ def split_by_inner_edges(problem: Problem, partition: Partition) -> Splits:
     def centred_sums(x: np.ndarray) -> np.ndarray:
         """Each row's sum of x, less what its degree and the mean of x in its cell would give."""
         sums = rows @ x
-        return sums - (np.bincount(cells, sums, volumes.size) / volumes).astype("f4")[cells] * row_degrees
+        return (
+            sums
+            - (np.bincount(cells, sums, volumes.size) / volumes).astype("f4")[cells] * row_degrees
+        )
 
     def square(x: np.ndarray) -> np.ndarray:
         sums = centred_sums(x * by_node) * by_row
@@ -183,7 +207,9 @@ def split_by_inner_edges(problem: Problem, partition: Partition) -> Splits:
         contrasts = np.bincount(cells, sums * spins[nodes], volumes.size) / (volumes + 2)
         contrasts = np.clip(contrasts, -0.99, 0.99)
         if step < _MIXTURE_STEPS:
-            fields = np.bincount(nodes, np.arctanh(contrasts).astype("f4")[cells] * sums, view.n_nodes)
+            fields = np.bincount(
+                nodes, np.arctanh(contrasts).astype("f4")[cells] * sums, view.n_nodes
+            )
             spins = (0.2 * spins + 0.8 * np.tanh(fields)).astype(np.float32)
     gains = volumes / 2 * (np.log(2) - entr(0.5 + contrasts / 2) - entr(0.5 - contrasts / 2))
     gains = np.maximum(gains - np.log1p(volumes / 2) / 2, 0).reshape(k + 1, width).sum(axis=1)

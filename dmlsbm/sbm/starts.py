@@ -1,7 +1,6 @@
 """Partitions for the search to start from. Each start yields rougher ones first."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -81,7 +80,9 @@ class Starts:
         with progress.stage("multilevel start"):
             positive = view.scaled(view.signs > 0)
             graphs = [
-                sample_rows(positive, view.active, chance=chance, seed=problem.seed())._replace(channels=np.empty(0)),
+                sample_rows(positive, view.active, chance=chance, seed=problem.seed())._replace(
+                    channels=np.empty(0)
+                ),
                 sample_square(view, chance, problem.seed()),
             ]
             found = thread_map(cluster, [(graph, problem.seed()) for graph in graphs])
@@ -104,7 +105,9 @@ class Starts:
     def spectral_sum(self) -> Iterator[Partition]:
         """Where all layers agree, their sum shows groups in networks too sparse for the squares."""
         operator = normalised_sum(self.view)
-        steps = embedding.eigenpairs(operator, self._width, self.options, "normalised-sum", by_size=True)
+        steps = embedding.eigenpairs(
+            operator, self._width, self.options, "normalised-sum", by_size=True
+        )
         ritz = embedding.converged(steps, self._groups(None))
         yield self._clustered(ritz, self._groups(ritz))
 
@@ -117,14 +120,22 @@ class Starts:
 
     def annealing(self) -> Iterator[Partition]:
         """Grow groups from the little that degrees show, where the spectrum shows nothing."""
-        if self.problem.degrees.concentration == np.inf or (self.best and self.best.evidence > 0 and self.best.expected_error < settings.HIGH_UNCERTAINTY):
+        if self.problem.degrees.concentration == np.inf or (
+            self.best
+            and self.best.evidence > 0
+            and self.best.expected_error < settings.HIGH_UNCERTAINTY
+        ):
             return
         vectors = warm_start(normalised_squares(self.view), block_width(1), self.options.seed)
         rows = combine([vectors], np.sqrt(self.problem.n / vectors.width) * np.eye(vectors.width))
         for k in [self.problem.k] if self.problem.k else [8, 32]:
             if k <= min(self.problem.most_groups, 128):
-                labels = embedding.spherical_labels(rows, k, self.options.n_init, self.problem.seed())
-                yield annealed(self.problem, self.problem.partition(self.view.of_all_nodes(labels), k))
+                labels = embedding.spherical_labels(
+                    rows, k, self.options.n_init, self.problem.seed()
+                )
+                yield annealed(
+                    self.problem, self.problem.partition(self.view.of_all_nodes(labels), k)
+                )
 
     def restarts(self) -> Iterator[Partition]:
         """Other draws of the first two, while the budget lasts."""
@@ -162,7 +173,10 @@ class Starts:
         """Sweeps cost less than products, so labels are tried as soon as there may be signal, each
         time the products have doubled, and when all of a given K directions have come out."""
         k = self.problem.k
-        due, awaited = 1 if _degrees_show_groups(self.view) else 3, k is not None and 1 < k < self._width
+        due, awaited = (
+            1 if _degrees_show_groups(self.view) else 3,
+            k is not None and 1 < k < self._width,
+        )
         for ritz in embedding.squares_steps(self.view, self._width, self.options):
             self.ritz, final = ritz, embedding.is_final(ritz, k or settings.SPECTRAL_GROUPS // 2)
             emerged = awaited and k is not None and _have_emerged(ritz, k)
@@ -173,7 +187,16 @@ class Starts:
                 return
 
 
-ORDER = ["earlier", "early_spectral", "multilevel", "spectral", "spectral_sum", "degrees", "annealing", "restarts"]
+ORDER = [
+    "earlier",
+    "early_spectral",
+    "multilevel",
+    "spectral",
+    "spectral_sum",
+    "degrees",
+    "annealing",
+    "restarts",
+]
 
 
 @progress.stage("eigenvectors")
@@ -207,5 +230,3 @@ def _degrees_show_groups(view: View) -> bool:
     residuals = (profiles - expected) / np.sqrt(expected)
     noise_edge = np.sqrt(residuals.shape).sum() ** 2  # Marchenko-Pastur
     return bool(np.linalg.eigvalsh(residuals.T @ residuals)[-1] > 1.1 * noise_edge)
-
-

@@ -67,7 +67,9 @@ def _best_single_move(view: View, state: State) -> np.ndarray:
     """In a tiny network each node pulls B towards itself, so try each move with B refitted."""
     k = state.sizes.size
     edges, profiles = sample_rows(view, view.active), np.zeros((view.n_nodes, len(state.counts), k))
-    np.add.at(profiles, (edges.nodes, edges.channels, state.labels[edges.neighbours]), edges.weights)
+    np.add.at(
+        profiles, (edges.nodes, edges.channels, state.labels[edges.neighbours]), edges.weights
+    )
     shifts = np.eye(k) - np.eye(k)[view.of_active(state.labels), None]  # node, destination, group
     rows = np.einsum("nda,ncb->ndcab", shifts, view.of_active(profiles))
     sizes = state.sizes + shifts

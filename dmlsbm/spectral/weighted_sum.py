@@ -8,9 +8,9 @@ to the constant vector.
 import numpy as np
 
 from dmlsbm.engine.products import layer_cores, mix_layers
+from dmlsbm.engine.tall import Tall, combine, inner
 from dmlsbm.engine.view import View
 from dmlsbm.spectral.operators import Squares
-from dmlsbm.engine.tall import Tall, combine, inner
 
 _MAX_STEPS = 30
 _SETTLED = 1e-4  # relative gain in the objective

@@ -26,7 +26,9 @@ class Moves:
     def of(cls, paths: np.ndarray, n: int, k: int) -> "Moves":
         steps, nodes = np.nonzero(paths[1:] != paths[:-1])
         ends = paths[steps, nodes], paths[steps + 1, nodes]
-        return cls(steps, *ends, np.ones(steps.size), len(paths) - 1, n, k).renumbered(np.arange(k), k)
+        return cls(steps, *ends, np.ones(steps.size), len(paths) - 1, n, k).renumbered(
+            np.arange(k), k
+        )
 
     def renumbered(self, numbers: np.ndarray, k: int) -> "Moves":
         """Group a becomes `numbers[a]`; groups may merge."""

@@ -8,12 +8,11 @@ import numpy as np
 
 from dmlsbm.engine import progress
 from dmlsbm.labels import compact
-from dmlsbm.sbm import merging, preprocess, selection
+from dmlsbm.sbm import merging, preprocess
 from dmlsbm.sbm.degrees import DegreeModel
 from dmlsbm.sbm.dynamic import chain, windows
 from dmlsbm.sbm.dynamic.paths import Paths, Timeline
 from dmlsbm.sbm.misfit import choose_level
-from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.moves import first_better
 from dmlsbm.sbm.search import has_structure, search
 from dmlsbm.sbm.settings import DECISIVE
@@ -38,7 +37,9 @@ def track(line: Timeline, window: int | None) -> Tracking:
         known = best is not None and best.evidence > DECISIVE
         start = fixed
         if width < times:
-            labels, k = windows.windowed_paths(line, width, line.problem.k or (best.k if best and known else None))
+            labels, k = windows.windowed_paths(
+                line, width, line.problem.k or (best.k if best and known else None)
+            )
             if best and known and windows.confirms(line, labels, width, best):
                 break
             start = line.paths(labels, k)
@@ -139,7 +140,12 @@ def _with_kept_numbers(labels: np.ndarray, k: int) -> np.ndarray:
     for time in range(1, len(labels)):
         before, now = labels[time - 1], labels[time]
         moved = before[before != now]
-        if moved.size and (2 * np.bincount(moved, minlength=k + 1) > np.bincount(before, minlength=k + 1)).any():
+        if (
+            moved.size
+            and (
+                2 * np.bincount(moved, minlength=k + 1) > np.bincount(before, minlength=k + 1)
+            ).any()
+        ):
             numbers = windows.renumbering(now, before.astype(np.int64), k)
             if (numbers != np.arange(k)).any():
                 labels[time:] = np.append(numbers, k).astype(labels.dtype)[labels[time:]]

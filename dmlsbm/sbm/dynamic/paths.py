@@ -98,9 +98,13 @@ class Timeline:
             loads = (rates * view.totals[:, None])[self.channels].sum(axis=1) / exposure
             scores = replace(scores, per_edge=0 * scores.per_edge)
         by_degree = correction is Correction.NODE
-        return update_paths(view, self.channels, paths.labels, scores, loads, redraws, self._degrees, by_degree)
+        return update_paths(
+            view, self.channels, paths.labels, scores, loads, redraws, self._degrees, by_degree
+        )
 
-    def connectivity(self, paths: Paths, numbers: np.ndarray, threshold: float | None) -> Connectivity:
+    def connectivity(
+        self, paths: Paths, numbers: np.ndarray, threshold: float | None
+    ) -> Connectivity:
         view, sizes = self.problem.view, self._sizes(paths)
         given = weights_as_given(view, threshold, self.layers, paths.labels, paths.raw, self.times)
         times, sources, targets, weights = sent_cells(given, view.n_layers, self.layers)

@@ -21,7 +21,9 @@ _AGREEMENT = 0.7  # the share of each group that two labellings must have in com
 def widths(line: Timeline) -> list[int]:
     """The widths worth trying, from all the layers down."""
     found = [times := line.layers.size]
-    least = times * max(_LEAST_EDGES * line.problem.n / line.problem.view.entries, 1 / _MOST_WINDOWS)
+    least = times * max(
+        _LEAST_EDGES * line.problem.n / line.problem.view.entries, 1 / _MOST_WINDOWS
+    )
     while found[-1] > 1 and (width := -(-found[-1] // _NARROWING)) >= least:
         found.append(width)
     return found
@@ -59,7 +61,9 @@ def confirms(line: Timeline, windowed: np.ndarray, width: int, paths: Paths) -> 
     """Whether every window found the groups that `paths` have at its middle."""
     for window in _windows(line.layers.size, width):
         middle = window[window.size // 2]
-        left, right = (line.problem.view.of_active(each[middle]) for each in (windowed, paths.labels))
+        left, right = (
+            line.problem.view.of_active(each[middle]) for each in (windowed, paths.labels)
+        )
         lefts, rights, shared = best_matching(left, right)
         sizes = np.maximum(np.bincount(left)[lefts], np.bincount(right)[rights])
         if (shared < _AGREEMENT * sizes).any():
