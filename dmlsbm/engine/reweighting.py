@@ -1,10 +1,11 @@
 """Changes to the weights that a scale factor for each channel cannot make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dmlsbm.blocks import convert
+from dmlsbm.engine.thinning import Thinning
 from dmlsbm.kernels import hashing, reweighting
 from dmlsbm.kernels.layout import NO_WEIGHTS, Block
 
@@ -16,6 +17,7 @@ class Reweighting:
     """A change to the weights, made to each block as it is loaded. The steps run in this order."""
 
     threshold: float | None = None  # an edge counts 1 if its |weight| is above this, else 0
+    thinning: Thinning | None = None
     split_signs: bool = False  # channel c becomes 2c (positive edges) and 2c + 1 (negative)
     log_knees: tuple[float, ...] = ()  # a weight w in channel c becomes w / (w + knee of c)
     # A weight is divided by 1 + correlation * the pair's weight in the other channels, each of
@@ -29,6 +31,8 @@ class Reweighting:
             if self.threshold > 0:
                 block = convert.keep_entries(block, abs(convert.weights_of(block)) > self.threshold)
             block = block._replace(weights=NO_WEIGHTS)
+        if self.thinning:
+            block = self.thinning(block)
         if self.split_signs:
             channels, rows, columns, weights = convert.to_entries(block)
             signed = 2 * channels + (weights < 0)
@@ -45,6 +49,11 @@ class Reweighting:
             luck = hashing.pair_uniforms(self.hiding, rows, columns)
             block = convert.keep_entries(block, luck > HELD_OUT)
         return block
+
+    @property
+    def for_new_nodes(self) -> "Reweighting":
+        """The same, without what was measured node by node."""
+        return replace(self, thinning=self.thinning and Thinning(self.thinning.counts))
 
     def __bool__(self) -> bool:
         return self != Reweighting()

@@ -14,7 +14,8 @@ _SHOWN = 3  # layers
 _RULES = {
     "split-merge": "the split-merge search",
     "eigengap": "the largest eigenvalue gap",
-    "modularity": "modularity, since no block model fits",
+    "planted-partition": "the planted partition model, since no block model fits",
+    "modularity": "modularity, since no block model fits and finer groups are unstable",
     "cross-validation": "cross-validation",
 }
 _NO_STRUCTURE = "No structure: no grouping that was found fits better than chance would."

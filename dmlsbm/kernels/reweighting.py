@@ -67,3 +67,16 @@ def discounted(block: Block, scales: np.ndarray, correlation: float, signs: int)
                 weights[entry] = max(np.rint(weights[entry] / effect / STEP), 1) * STEP
                 count += 1
     return weights
+
+
+@kernel
+def row_floors(block: Block, counts: np.ndarray) -> np.ndarray:
+    """The least |weight| among each row's `counts[channel]` largest; 0 where that count is 0."""
+    floors = np.zeros(block.row_nodes.size)
+    for slot, channel in enumerate(block.channels):
+        for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
+            sizes = np.abs(block.weights[block.row_ptr[row] : block.row_ptr[row + 1]])
+            if 0 < counts[channel] < sizes.size:
+                place = sizes.size - counts[channel]
+                floors[row] = np.partition(sizes, place)[place]
+    return floors

@@ -114,7 +114,13 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
     return Assessment(
         final,
         probabilities,
-        Placer(view.reweighting, view.scales, scores, problem.degrees.concentration, numbers),
+        Placer(
+            view.reweighting.for_new_nodes,
+            view.scales,
+            scores,
+            problem.degrees.concentration,
+            numbers,
+        ),
         connectivity,
         float(log_likelihood) / (1 if view.directed else 2),
         (gains / (gains.sum() or 1))[layers],

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln
 
 from dmlsbm.engine.view import View, histogram
 from dmlsbm.sbm import settings
 
-_BINS_A_DEVIATION = 4
+_EM_STEPS = 30
 
 
 class Correction(IntEnum):
@@ -47,25 +47,21 @@ def timing_factors(degrees: np.ndarray, concentration: float) -> np.ndarray:
 
 
 def _degree_evidence(values: np.ndarray, counts: np.ndarray) -> float:
-    """How much better the degrees' own histogram explains them than one Poisson law does.
+    """How much better a mixture of Poisson laws explains the degrees than a single one does.
 
     Corrected models take degrees as given. With this added they can be compared with the plain
     model, so that slices of a smooth spread of degrees do not pass for groups.
     """
     mean = counts @ values / counts.sum()
-    overdispersed = counts @ (values - mean) ** 2 > mean * counts.sum()
-    # A fractional degree is shared between the two nearest whole numbers.
-    low, part = np.divmod(values, 1)
-    values, counts = np.append(low, low + 1), np.append(counts * (1 - part), counts * part)
-    values, counts = values[counts > 0], counts[counts > 0]
-    poisson = counts @ (xlogy(values, mean) - mean - gammaln(values + 1))
-
-    slope = 2 * _BINS_A_DEVIATION  # 2√count has deviation 1
-    bins, where = np.unique(np.floor(slope * np.sqrt(values)), return_inverse=True)
-    heights = np.bincount(where, counts)
-    widths = np.ceil(((bins + 1) / slope) ** 2) - np.ceil((bins / slope) ** 2)
-    gain = heights @ np.log(heights / heights.sum() / widths) - poisson
-    return float(gain * overdispersed - np.log1p(2 * np.pi * heights).sum() / 2)
+    bins = np.unique(np.floor(2 * np.sqrt(values)), return_inverse=True)[1]  # a deviation wide
+    heights = np.bincount(bins, counts)
+    means = (np.bincount(bins, counts * values) / heights)[:, None]
+    logs = values * np.log(means / mean) - means + mean
+    ratios = np.exp(logs - (tops := logs.max(axis=0)))
+    for _ in range(_EM_STEPS):
+        heights = heights * (ratios @ (counts / (heights @ ratios)))
+    gain = counts @ (np.log(heights @ ratios / counts.sum()) + tops)
+    return float(gain - np.log1p(2 * np.pi * heights).sum() / 2)
 
 
 def _layer_evidence(view: View, totals: np.ndarray, nodes: np.ndarray) -> tuple[float, float]:

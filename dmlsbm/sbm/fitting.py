@@ -15,7 +15,7 @@ from dmlsbm.engine.view import View
 from dmlsbm.errors import InputError
 from dmlsbm.sbm import merging, moves, preprocess, selection, settings, starts
 from dmlsbm.sbm.degrees import Correction, DegreeModel
-from dmlsbm.sbm.misfit import choose_level
+from dmlsbm.sbm.level import choose_level
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.search import Found, has_structure, search
 from dmlsbm.sbm.selection import Selection

@@ -1,58 +1,24 @@
 """Where members of one group do not connect alike, as the block model says that they do."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 
-from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.engine.samples import sample_rows
-from dmlsbm.sbm import merging, settings
+from dmlsbm.sbm import settings
 from dmlsbm.sbm.degrees import Correction
-from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.partition import Partition, Problem
-from dmlsbm.sbm.planted import PlantedPartition
-from dmlsbm.sbm.search import Found, search
 
 _NODES, _ENTRIES = 2000, 2**19  # sampled
 
 
-def choose_level(problem: Problem, found: Found) -> tuple[Problem, Found]:
-    """The fit itself if the block model fits; else the planted partition, if that suits the network.
-
-    Without overdispersed degrees or repeated pairs a network is seldom anything but a block
-    model, and the test is not worth its pass.
-    """
-    fit, view = found.partition, problem.view
-    if (
-        fit.model.prior.correction is Correction.NONE
-        and not view.reweighting
-        and not problem.has_budget
-    ):
-        return problem, found
+def misfits(problem: Problem, fit: Partition) -> bool:
+    """Whether pairs repeat, or members of a group differ in their edges, beyond chance."""
+    if problem.view.reweighting.correlation or problem.view.reweighting.thinning:
+        return True
+    if fit.model.prior.correction is Correction.NONE and not problem.has_budget:
+        return False  # with Poisson degrees, a network is too seldom anything else to pay a pass
     ratio, error = overdispersion(problem, fit)
-    if ratio < max(settings.MISFIT, 1 + 2 * error):
-        return problem, found
-    options = replace(problem.options, checkpoint=Checkpoint())
-    planted = replace(
-        problem,
-        family=PlantedPartition,
-        max_k=fit.k,
-        earlier=fit.labels.astype(np.int64),
-        options=options,
-    )
-    other = search(planted)
-    reference = merging.merge_down(fit.model, other.partition.k)[1]
-    kept = _likelihood(Model.best(other.partition.model.counts)) / _likelihood(
-        Model.best(reference.counts)
-    )
-    if other.partition.k == 1 or not kept > settings.ASSORTATIVE:
-        return problem, found
-    return planted, other._replace(ritz=found.ritz or other.ritz)
-
-
-def _likelihood(model: Model) -> float:
-    return max(model.evidence - model.counts.label_evidence, 1e-30)
+    return ratio > 1 + settings.MISFIT * error
 
 
 def overdispersion(problem: Problem, partition: Partition) -> tuple[float, float]:

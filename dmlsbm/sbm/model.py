@@ -7,11 +7,11 @@ It is a function of the counts alone. With m edges between two groups where e ar
 each term taken against a single group. docs/methods.md gives it in full.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import lgamma
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -74,8 +74,8 @@ class BlockCounts:
     def label_evidence(self) -> float:
         """log p(labels): all lists of group sizes are equally likely, and so are their orders."""
         n, k = float(self.sizes.sum()), self.k
-        sizes = lgamma(n) - lgamma(k) - lgamma(max(n - k, 0) + 1)
-        return float(gammaln(self.sizes + 1).sum() - lgamma(n + 1) - sizes)
+        sizes = math.lgamma(n) - math.lgamma(k) - math.lgamma(max(n - k, 0) + 1)
+        return float(gammaln(self.sizes + 1).sum() - math.lgamma(n + 1) - sizes)
 
     @cached_property
     def hub_price(self) -> float:
@@ -151,6 +151,8 @@ class BlockCounts:
 class Model:
     """The rates that suit some counts under one prior, and the objective's value."""
 
+    rule: ClassVar = "split-merge"  # its name as a rule for choosing K
+
     counts: BlockCounts
     prior: Prior
     edge_evidence: float
@@ -192,7 +194,7 @@ class Model:
             for shared in (True, False)[: 1 + layered]:
                 for model in cls._while_rising(counts, correction, shared):
                     best = best if best and best.evidence >= model.evidence else model
-                counts.forget_designs(but=best and best.prior[:2])
+                counts.forget_designs(but=best.prior[:2] if best else None)
         assert best is not None
         if corrections is None:
             counts.best_priors.add(best.prior)
@@ -202,15 +204,35 @@ class Model:
     def _while_rising(
         cls, counts: BlockCounts, correction: Correction, shared: bool
     ) -> Iterator["Model"]:
-        model = cls.of(counts, Prior(correction, shared, 0.0))
+        """Models on the way to the likeliest dispersion. It can have two peaks: one with many
+        listed cells and a calm background, and one near Pearson's estimate with few."""
+
+        def at(power: int) -> Model:
+            return cls.of(counts, Prior(correction, shared, 4.0**power if power > -2 else 0.0))
+
+        yield (model := at(-2))
         if shared and counts.edges.transposes.size > counts.slices:
             yield model.varying(model.by_layer.best_concentration())
-        while True:
-            yield model
-            prior = Prior(correction, shared, max(4 * model.prior.dispersion, 0.25))
-            model, before = cls.of(counts, prior), model
-            if not model.edge_evidence > before.edge_evidence + 1e-6:
-                return
+        power = -1
+        while (higher := at(power)).edge_evidence > model.edge_evidence + 1e-6:
+            yield (model := higher)
+            power += 1
+        if (start := round(math.log(model.background_variance() + _TINY, 4))) > power:
+            yield (model := at(start))
+            for step in (-1, 1):
+                for each in range(start + step, power if step < 0 else start + 4, step):
+                    if not (other := at(each)).edge_evidence > model.edge_evidence:
+                        break
+                    yield (model := other)
+
+    def background_variance(self) -> float:
+        """Pearson's statistic for each cell between groups."""
+        table, _, _, expected = self.design
+        between = table.groups != table.partners
+        m = table.weights[between]
+        rate = m.sum() / max(table.weights.sum() - expected[~between].sum(), _TINY) + _TINY
+        cells = np.count_nonzero(table.degrees.any(axis=0)) * self.k * (self.k - 1) / 2
+        return max(m @ (m / expected[between]) / rate - m.sum(), 0) / max(cells, 1)
 
     @property
     def k(self) -> int:

@@ -45,7 +45,9 @@ def merge(problem: Problem, partition: Partition) -> Iterator[Partition]:
     # Slices by degree may each be worth keeping without a correction, yet none with one.
     if partition.model.prior.correction is Correction.NONE and corrections[Correction.NONE] < 0:
         models.append(
-            problem.family.best(partition.model.counts, [max(corrections, key=corrections.get)])
+            problem.family.best(
+                partition.model.counts, [max(corrections, key=corrections.__getitem__)]
+            )
         )
     for model in models:
         numbers, merged = merging.merge_while_better(model)
@@ -60,7 +62,7 @@ def split(problem: Problem, partition: Partition) -> Iterator[Partition]:
     """Split the groups that seem to be two, and merge back those that prove not to be."""
     splits = propose_splits(problem, partition)
     room = (problem.most_groups if problem.k else problem.max_k) - partition.k
-    count = min(np.count_nonzero(splits.gains > 0), room)
+    count = min(int(np.sum(splits.gains > 0)), room)
     while count > 0:
         finer = swept(problem, _with_splits(problem, partition, splits, count))
         yield problem.merged(finer, *merging.merge_while_better(finer.model))
@@ -103,9 +105,7 @@ def constrained(problem: Problem, partition: Partition) -> Partition:
             largest = np.flatnonzero(partition.labels == partition.sizes.argmax())
             gains = np.where(partition.sizes == largest.size, 0, -np.inf)
             splits = Splits(gains, largest[: largest.size // 2])
-        count = min(
-            most - partition.k, max(np.count_nonzero(splits.gains > 0), 1 + partition.k // 2)
-        )
+        count = min(most - partition.k, max(int(np.sum(splits.gains > 0)), 1 + partition.k // 2))
         partition = swept(problem, _with_splits(problem, partition, splits, count), keep=True)
     return swept(problem, partition)
 
@@ -164,6 +164,8 @@ def with_best_prior(partition: Partition) -> Partition:
     if partition.model.is_best:
         return partition
     best = partition.model.best(partition.model.counts)
+    if best.evidence < partition.evidence:
+        return partition
     settled = partition.settled and best.prior[:2] == partition.model.prior[:2]
     return replace(partition, model=best, settled=settled)
 

@@ -18,6 +18,8 @@ from dmlsbm.sbm.model import BlockCounts, Model, Prior
 
 @dataclass(frozen=True, eq=False)
 class PlantedPartition(Model):
+    rule = "planted-partition"
+
     inside_rates: np.ndarray  # r, for each channel
     sums: np.ndarray  # for each group, over its inside cells: see `_values`
 

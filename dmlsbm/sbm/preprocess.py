@@ -10,6 +10,7 @@ from dmlsbm.engine.components import component_sizes
 from dmlsbm.engine.job import Job
 from dmlsbm.engine.reweighting import Reweighting
 from dmlsbm.engine.samples import sample_rows
+from dmlsbm.engine.thinning import Thinning
 from dmlsbm.engine.view import View, weight_statistics
 from dmlsbm.sbm import settings
 
@@ -24,8 +25,14 @@ def as_counts(job: Job, layers: np.ndarray, threshold: float | None) -> View:
     used = np.repeat(1.0 * layers, 1 + job.blocks.directed)
     reweighting = Reweighting(threshold)
     found = weight_statistics(job, reweighting, used, logs=True)
+    n = found.active.size
+    kept = int(settings.STRONGEST * np.sqrt(n))
+    dense = found.entries > max(settings.DENSE * (n - 1), 2 * kept) * n
+    if (dense := dense & ((found.logs != 0) | (found.largest != 1))).any():
+        reweighting = Reweighting(thinning=Thinning(kept * dense).measured(job))
+        found = weight_statistics(job, reweighting, used, logs=True)
     if found.negatives.any():
-        reweighting, used = Reweighting(split_signs=True), np.repeat(used, 2)
+        reweighting, used = replace(reweighting, split_signs=True), np.repeat(used, 2)
         found = weight_statistics(job, reweighting, used, logs=True)
     if found.logs.any() or found.largest.max() != 1:
         means = found.logs / np.maximum(found.entries, 1)
@@ -34,11 +41,12 @@ def as_counts(job: Job, layers: np.ndarray, threshold: float | None) -> View:
         reweighting = replace(reweighting, log_knees=tuple(knees.tolist()))
         found = weight_statistics(job, reweighting, used)
 
-    n, filled = found.active.size, found.entries > 0
+    filled, net = found.entries > 0, found.sums
+    if reweighting.split_signs:  # a pair has one sign or the other, which adds to their contrast
+        net = net - net[np.arange(net.size) ^ 1]
     entries, sums, squares = found.entries[filled], found.sums[filled], found.squares[filled]
-    dispersion = np.maximum(
-        squares / sums - sums / (n * (n - 1.0)), _LEAST_DISPERSION * sums / entries
-    )
+    dispersion = squares / sums - net[filled] / (n * (n - 1.0))
+    dispersion = np.maximum(dispersion, _LEAST_DISPERSION * sums / entries)
     view = View(job, reweighting, np.zeros(used.size), found.active, int(entries.sum()))
     scales = np.zeros(used.size)
     scales[filled] = 1 / dispersion
@@ -56,7 +64,7 @@ def weighted(view: View, layer_weights: np.ndarray) -> View:
 @progress.stage("degrees")
 def without_small_components(view: View) -> View:
     """Set aside the components that chance leaves beside a far larger one. In a random graph those
-    have about log n nodes; each would take an eigenvector, or together they would pass for a group."""
+    have about log n nodes. Each would take an eigenvector, or all would pass for one group."""
     most = int(np.log2(view.active.size))
     sizes = view.of_active(component_sizes(view, most))
     kept = sizes > min(most, sizes.max() // most if most else 0)
@@ -72,8 +80,9 @@ def without_repeats(view: View, labels: np.ndarray | None = None) -> View:
     repeats = _Repeats(view, labels)
     if repeats.design_effect < settings.DESIGN_EFFECT:
         return view
-    changes = {"correlation": repeats.correlation, "repeat_scales": tuple(view.scales.tolist())}
-    discounted = replace(view, reweighting=replace(view.reweighting, **changes))
+    scales = tuple(view.scales.tolist())
+    reweighting = replace(view.reweighting, correlation=repeats.correlation, repeat_scales=scales)
+    discounted = replace(view, reweighting=reweighting)
     left = _Repeats(discounted, labels)
     # Counts that are too regular, or not regular enough, are scaled back to Poisson variance.
     kept = left.mean_weight / repeats.mean_weight
@@ -94,11 +103,15 @@ class _Repeats:
             self.design_effect, self.correlation, self.mean_weight = 1.0, 0.0, 1.0
             return
         if labels is None:
-            groups, volumes, squares = 0 * nodes, degrees.sum(keepdims=True), [degrees @ degrees]
+            groups, volumes, squares = (
+                0 * nodes,
+                degrees.sum(keepdims=True),
+                (degrees @ degrees)[None],
+            )
         else:
             groups = labels[edges.neighbours]
             volumes, squares = np.bincount(labels, degrees), np.bincount(labels, degrees**2)
-        collisions = np.array(squares) / np.maximum(volumes, 1e-30) ** 2
+        collisions = squares / np.maximum(volumes, 1e-30) ** 2
         # Each node counts alike, or a few hubs would decide.
         shares = 1 / degrees[sample]
 
@@ -108,13 +121,16 @@ class _Repeats:
             sums = sp.csr_array((values, (nodes, columns)), (sample.size, width)).tocoo()
             return float((shares[sums.row] * each[sums.col % each.size]) @ sums.data**2)
 
-        by_channel = edges.channels.astype(np.int64) * collisions.size + groups
+        signs = 1 + view.reweighting.split_signs
+        by_channel = edges.channels.astype(np.int64) // signs * collisions.size + groups
         single = shares[nodes] @ weights**2
-        same_channel = sum_of_squares(by_channel, weights, collisions)
         # Signed edges can also repeat in the difference between their two channels.
-        signed = [weights, weights * view.signs[edges.channels]][: 1 + view.reweighting.split_signs]
+        signed = [weights, weights * view.signs[edges.channels]][:signs]
         observed = [sum_of_squares(edges.neighbours, each, np.ones(1)) - single for each in signed]
-        expected = [sum_of_squares(groups, each, collisions) - same_channel for each in signed]
+        expected = [
+            sum_of_squares(groups, each, collisions) - sum_of_squares(by_channel, each, collisions)
+            for each in signed
+        ]
         excess = max(np.subtract(observed, expected))
         self.design_effect = float(1 + excess / sample.size)
         self.correlation = float(np.clip(excess / max(observed[0], 1e-30), 0, 1))

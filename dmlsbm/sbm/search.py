@@ -29,7 +29,7 @@ def search(problem: Problem) -> Found:
         _trace("start", problem, found)
         if has_structure(problem, found):
             found, settled = climb(problem, found, moves.CHEAP)
-        elif found.k != problem.k:
+        elif problem.k not in (None, found.k):
             continue
         if best is None or found.evidence > best.evidence + settings.DECISIVE:
             best, converged = starts.note(found), settled

@@ -27,7 +27,7 @@ class Selection:
     """How K was chosen."""
 
     k: int
-    rule: str  # "split-merge", "modularity", "eigengap" or "cross-validation"
+    rule: str  # "split-merge", "planted-partition", "modularity", "eigengap" or "cross-validation"
     scores: dict[int, float]  # by K: log Bayes factors, ratios or log-likelihoods
     capped: bool  # the search stopped at max_clusters, or at what memory allows
     # Of the normalised bias-adjusted squares.
@@ -61,7 +61,7 @@ def of_search(problem: Problem, partition: Partition) -> Selection:
         cells += model.listed.size * model.k // 16
         model = merging.merge_some(model, 1 if len(scores) == 2 else model.k - 2)[1]
         scores[model.k] = model.evidence
-    rule = "split-merge" if problem.family is Model else "modularity"
+    rule = problem.family.rule
     return Selection(
         partition.k,
         rule,

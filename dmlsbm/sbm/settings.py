@@ -5,6 +5,9 @@ Those of the model change which labels are best. Those of the search change only
 
 # Preprocessing
 
+# In a weighted layer that joins more than this share of all pairs, the weak edges say only how
+# strong a node is. Each node keeps its STRONGEST * √n, which leaves a connected, sparse layer.
+DENSE, STRONGEST = 0.25, 2
 # A weight counts w / (w + KNEE * the layer's geometric mean): in proportion while it is
 # ordinary, and never more than KNEE + 1 ordinary edges, whatever the tail.
 KNEE = 0.25
@@ -54,10 +57,15 @@ MOST_GAPS = 250
 
 # Choosing a level
 
-# The block model misfits if nodes' edges to the groups vary by this factor more than it allows.
-MISFIT = 1.2
-# The planted partition then gives the answer, if its groups keep this share of the likelihood.
-ASSORTATIVE = 2 / 3
+# The block model misfits if nodes' edges to the groups vary more than it allows, by so many
+# standard errors.
+MISFIT = 3
+# A refit reproduces the block model's groups if their adjusted Rand index is at least the first
+# figure. Below the second, about a quarter of the nodes change groups, and the fit is unstable.
+REPRODUCED, STABLE = 0.95, 0.7
+REFIT_BUDGET = BUDGET // 4
+# A network is assortative if the planted partition keeps this share of the likelihood.
+ASSORTATIVE = 1 / 2
 
 
 def sampled_entries(n_nodes: int, entries: int) -> int:

@@ -120,11 +120,8 @@ class Starts:
 
     def annealing(self) -> Iterator[Partition]:
         """Grow groups from the little that degrees show, where the spectrum shows nothing."""
-        if self.problem.degrees.concentration == np.inf or (
-            self.best
-            and self.best.evidence > 0
-            and self.best.expected_error < settings.HIGH_UNCERTAINTY
-        ):
+        sharp = self.best and self.best.expected_error < settings.HIGH_UNCERTAINTY
+        if sharp or self.problem.degrees.concentration == np.inf:
             return
         vectors = warm_start(normalised_squares(self.view), block_width(1), self.options.seed)
         rows = combine([vectors], np.sqrt(self.problem.n / vectors.width) * np.eye(vectors.width))
@@ -143,12 +140,14 @@ class Starts:
             if not self.problem.has_budget:
                 return
             yield from self.multilevel(self.problem.rng.uniform(1, 3))
-            if self.ritz and self.best:
-                yield self._clustered(self.ritz, min(self.best.k + 2, self.problem.most_groups))
+            if self.ritz:
+                k = (self.best.k + 2 if self.best else self.problem.k) or 2
+                yield self._clustered(self.ritz, min(k, self.problem.most_groups))
 
     def note(self, best: Partition, outgrown: bool = False) -> Partition:
-        self.best, self._outgrown = best, outgrown
-        self.options.checkpoint.save("labels", best.labels)
+        if best.evidence > settings.DECISIVE:
+            self.best, self._outgrown = best, outgrown
+            self.options.checkpoint.save("labels", best.labels)
         return best
 
     def _groups(self, ritz: Ritz | None) -> int:

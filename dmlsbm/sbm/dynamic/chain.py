@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betaln, gammaln
 
-_PSEUDO_MOVES = 8.0  # by which a step leans on the other steps
+_PSEUDO_MOVES = 16.0  # by which a step leans on the other steps
 _RATES = 1e-7, 0.999
 
 

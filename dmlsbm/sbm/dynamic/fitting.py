@@ -12,7 +12,7 @@ from dmlsbm.sbm import merging, preprocess
 from dmlsbm.sbm.degrees import DegreeModel
 from dmlsbm.sbm.dynamic import chain, windows
 from dmlsbm.sbm.dynamic.paths import Paths, Timeline
-from dmlsbm.sbm.misfit import choose_level
+from dmlsbm.sbm.level import choose_level
 from dmlsbm.sbm.moves import first_better
 from dmlsbm.sbm.search import has_structure, search
 from dmlsbm.sbm.settings import DECISIVE
