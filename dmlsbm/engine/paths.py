@@ -47,7 +47,8 @@ def _sweep(
     block: Block, inputs: tuple[Any, ...], degrees: np.ndarray, by_degree: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     paths, channels, shares, terms, votes, loads, redraws = inputs
-    best, counts, size = [], [], max(1, _SCRATCH // loads.size)
+    counts: list[np.ndarray] = []
+    best, size = [], max(1, _SCRATCH // loads.size)
     for start in range(block.start, block.stop, size):
         nodes = slice(start, min(start + size, block.stop))
         present = kernels.presence(block, channels, start, degrees[nodes], shares)

@@ -31,7 +31,7 @@ def sample_rows(
     chance: float = 1.0,
     seed: int = 0,
 ) -> Adjacency:
-    """The edges of `nodes`, each pair with this `chance`; with labels, only those `inside` groups."""
+    """The edges of `nodes`, each pair with this `chance`; or only those `inside` groups."""
     wanted = np.zeros(view.n_nodes, bool)
     wanted[nodes] = True
     inputs = view.send((np.packbits(wanted), np.empty(0, np.uint8) if inside is None else inside))

@@ -206,7 +206,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         return outputs.dense_connectivity(self._assessment.connectivity)
 
     def connectivity_table(self) -> "pd.DataFrame":
-        """`connectivity_` where it is not 0: the columns `layer`, `from`, `to` and `connectivity`."""
+        """`connectivity_` where it is not 0, as columns: layer, from, to and connectivity."""
         check_is_fitted(self)
         return outputs.connectivity_table(self._assessment.connectivity, self.layer_names_)
 

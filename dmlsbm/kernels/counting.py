@@ -92,7 +92,7 @@ def count_changes(block: Block, labels: np.ndarray, times: np.ndarray, table: np
     scratch, size, count = np.empty(moved.size + 1, np.uint32), 0, 0
     for slot in range(0 if table.size else block.channels.size):
         for row in wanted_rows(block, slot, moved, scratch):
-            size += 2 * np.int64(row_ptr[row + 1] - row_ptr[row])
+            size += 2 * int(row_ptr[row + 1] - row_ptr[row])
     groups, partners, channels, values = _room(size)
     for slot, channel in enumerate(block.channels):
         if times[channel] < 0:
@@ -118,7 +118,7 @@ def count_changes(block: Block, labels: np.ndarray, times: np.ndarray, table: np
 def add_damped_degrees(
     block: Block, labels: np.ndarray, factors: np.ndarray, degrees: np.ndarray, table: np.ndarray
 ) -> None:
-    """table[a, c] += factor * degree in c, for the members of a; rounded, so that sums are exact."""
+    """table[a, c] += factor * degree in c, for the members of a; rounded, for exact sums."""
     for slot, channel in enumerate(block.channels):
         for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
             node = block.row_nodes[row]

@@ -63,7 +63,7 @@ def row_degrees(block: Block, scales: np.ndarray) -> np.ndarray:
 def node_degrees(
     block: Block, rows: np.ndarray, slots: np.ndarray, bins: np.ndarray, profiles: np.ndarray
 ) -> np.ndarray:
-    """Each node's sum of `rows`. Node start + i also gets profiles[slots[i], bins[c]] += its row."""
+    """Each node's sum of `rows`. Node start + i also adds to profiles[slots[i], bins[c]]."""
     degrees = np.zeros(block.stop - block.start)
     for slot, channel in enumerate(block.channels):
         for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):

@@ -31,7 +31,7 @@ def padded(columns: int) -> int:
 def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """An array of 32-bit numbers that starts on a cache line; a straddling row costs two misses."""
     size = math.prod(shape)
-    buffer = np.zeros(size + WIDTH, dtype)
+    buffer: np.ndarray = np.zeros(size + WIDTH, dtype)
     skip = -buffer.__array_interface__["data"][0] % _LINE_BYTES // 4
     return buffer[skip : skip + size].reshape(shape)
 

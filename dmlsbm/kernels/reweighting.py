@@ -37,7 +37,7 @@ def discounted(block: Block, scales: np.ndarray, correlation: float, signs: int)
     for local in range(ptr.size - 1):
         count = 0
         for row in range(ptr[local], ptr[local + 1]):
-            count += np.int64(spans[row, 1] - spans[row, 0])
+            count += int(spans[row, 1] - spans[row, 0])
         size = 4
         while size < 2 * count:
             size *= 2

@@ -33,7 +33,7 @@ def rows_by_node(block: Block, scales: np.ndarray) -> tuple[np.ndarray, np.ndarr
     for slot, channel in enumerate(block.channels):
         if scales[channel]:
             for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
-                local = np.uint32(block.row_nodes[row] - block.start + 1)
+                local = block.row_nodes[row] + np.uint32(1) - np.uint32(block.start)
                 at = ptr[local]
                 spans[at, 0], spans[at, 1] = block.row_ptr[row], block.row_ptr[row + 1]
                 spans[at, 2] = channel

@@ -72,7 +72,7 @@ def sample_square(
                 other -= (end - first) * (other >= end)
                 firsts[count], seconds[count] = columns[entry], columns[other]
                 values[count] = factor * weights[entry] * weights[other] if weights.size else factor
-                count += low < chance * 2.0**32
+                count += int(low < chance * 2.0**32)
     return firsts[:count].copy(), seconds[:count].copy(), values[:count].copy()
 
 

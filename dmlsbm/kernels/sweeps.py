@@ -144,7 +144,7 @@ def choose_sparsely(
                     met[group] = True
                     totals[group] += weight * values[vote]
             degrees[row] = in_row
-            degree += in_row
+            degree += float(in_row)
         best, top, second = 0, np.float32(-np.inf), np.float32(-np.inf)
         for at in range(count):
             group = groups[at]

@@ -101,6 +101,7 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
             found, chosen = _search_by_rule(problem, request)
 
     structure = has_structure(problem, found.partition)
+    capped = 1 < found.partition.k == problem.max_k < problem.n
     if not structure and request.k is None:
         chosen = selection.of_one_group(found, chosen)
         found = found._replace(partition=problem.one_group())
@@ -113,7 +114,7 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
 
     ritz = found.ritz or starts.eigenpairs_near(problem, found.partition)
     if request.k is None:
-        chosen = chosen or selection.of_search(problem, found.partition)
+        chosen = chosen or selection.of_search(found.partition, capped)
         chosen = replace(
             chosen, eigenvalues=chosen.eigenvalues if chosen.eigenvalues.size else ritz.values
         )
@@ -131,9 +132,9 @@ def pose(view: View, request: Request, options: SolverOptions, plan: Plan) -> Pr
 
 
 def _search_by_rule(problem: Problem, request: Request) -> tuple[Found, Selection | None]:
-    if request.k or request.rule == "split-merge":
+    if request.k or (rule := selection.RULES[request.rule]) is None:
         return search(problem), None
-    chosen = selection.RULES[request.rule](problem)
+    chosen = rule(problem)
     return search(replace(problem, k=chosen.k)), chosen
 
 

@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 def choose_level(problem: Problem, found: Found) -> tuple[Problem, Found]:
     if not misfits(problem, found.partition):
         return problem, found
-    if problem.k is None and _stability(problem, found) >= settings.REPRODUCED:
+    if all(_stability(problem, found) >= settings.REPRODUCED for _ in range(2)):
         return problem, found
     planted = _under(PlantedPartition, problem, found)
     if not _is_assortative(planted[1].partition, found.partition):

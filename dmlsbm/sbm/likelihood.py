@@ -203,7 +203,7 @@ def merge_gains(
             left = np.int64(partners[i]) * width + channels[i] if i < ptr[a + 1] else 2**62
             right = np.int64(partners[j]) * width + channels[j] if j < ptr[b + 1] else 2**62
             at = i if left <= right else j
-            partner, channel = np.int64(partners[at]), np.int64(channels[at])
+            partner, channel = partners[at] + 0, channels[at] + 0
             m_a, m_b = weights[i] if left <= right else 0.0, weights[j] if right <= left else 0.0
             i, j = i + (left <= right), j + (right <= left)
             if partner == b:
@@ -212,7 +212,7 @@ def merge_gains(
                 e_a, e_b = mean(a, partner, channel), mean(b, partner, channel)
                 gain += value(m_a + m_b, e_a + e_b, 0) - value(m_a, e_a, 0) - value(m_b, e_b, 0)
         for channel in range(width):
-            other = np.int64(transposes[channel])
+            other = transposes[channel] + 0
             if channel <= other:
                 half, rate = 0.5 if channel == other else 1.0, rates[channel]
                 e_a = half * (mean(a, a, channel) - rate * loops[a, channel])

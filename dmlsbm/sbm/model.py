@@ -139,11 +139,11 @@ class BlockCounts:
 
     @cached_property
     def _layered(self) -> Table:
-        return _with_diagonal(self.edges, self.edges.degrees.any(axis=0))
+        return _with_diagonal(self.edges, self.edges.degrees.sum(axis=0) > 0)
 
     @cached_property
     def _pooled(self) -> Table:
-        used = self.edges.degrees.any(axis=0).reshape(-1, self.slices).any(axis=0)
+        used = self.edges.degrees.sum(axis=0).reshape(-1, self.slices).sum(axis=0) > 0
         return _with_diagonal(self.edges.pooled(self.slices), used)
 
 

@@ -66,7 +66,7 @@ def split(problem: Problem, partition: Partition) -> Iterator[Partition]:
     while count > 0:
         finer = swept(problem, _with_splits(problem, partition, splits, count))
         yield problem.merged(finer, *merging.merge_while_better(finer.model))
-        count = count // 4 if problem.has_budget else 0
+        count = count // 4 if problem.is_small else 0
 
 
 def dissolve(problem: Problem, partition: Partition) -> Iterator[Partition]:

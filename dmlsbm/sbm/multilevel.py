@@ -21,7 +21,8 @@ def multilevel(
     The resolution halves from each level to the next, down to 1.
     """
     rng, (ptr, neighbours, weights, _) = np.random.default_rng(seed), graph
-    labels, sizes = np.arange(ptr.size - 1), 1.0 * (np.diff(ptr) > 0)
+    labels = np.arange(ptr.size - 1)
+    sizes: np.ndarray = 1.0 * (np.diff(ptr) > 0)
     while True:
         count = ptr.size - 1
         runs = rng.permutation(min(count, _RUNS))
@@ -29,11 +30,8 @@ def multilevel(
         groups = (np.cumsum(np.bincount(groups) > 0) - 1).astype(np.uint32)[groups]
         if groups.max() + 1 == count and resolution == 1:
             return
-        labels, sizes, resolution = (
-            groups[labels],
-            np.bincount(groups, sizes),
-            max(resolution / 2, 1),
-        )
+        labels, sizes = groups[labels], np.bincount(groups, sizes)
+        resolution = max(resolution / 2, 1)
         members = np.argsort(groups, kind="stable")
         ptr, neighbours, weights, inside, volumes = _quotient(
             ptr, neighbours, weights, groups, members
@@ -99,7 +97,7 @@ def _quotient(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The graph between the groups, the weight inside each, and their volumes."""
     k = np.int64(labels[members[-1]]) + 1
-    room = min(neighbours.size, k * k) + 1
+    room = min(neighbours.size, int(k * k)) + 1
     new_ptr, partners = np.zeros(k + 1, np.int64), np.empty(room, np.uint32)
     sums, totals, volumes = np.empty(room, np.float32), np.zeros(k), np.zeros(k)
     count, place, inside = 0, 0, np.zeros(k)

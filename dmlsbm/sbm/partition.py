@@ -83,6 +83,11 @@ class Problem:
         return (self.view.passes - self.first_pass) * cost < self.budget
 
     @property
+    def is_small(self) -> bool:
+        """Whether the budget would pay for a round of splits, however much of it is spent."""
+        return self.view.entries * settings.SPLIT_PASSES < self.budget
+
+    @property
     def most_groups(self) -> int:
         """In any state that the search visits. With K given it may overshoot, and merge back."""
         return min(self.plan.max_groups, self.n)

@@ -34,8 +34,8 @@ class PlantedPartition(Model):
         inside = np.array([np.bincount(channels, x, width) for x in (m, e)])
         between = np.maximum(totals - inside, 0)
         inside_rates, rates = (((x[0] + 1) / (x[1] + 1))[slots] for x in (inside, between))
-        terms = m, m * np.log(inside_rates / rates)[channels]
-        terms += e * inside_rates[channels], e * rates[channels]
+        terms = [m, m * np.log(inside_rates / rates)[channels]]
+        terms += [e * inside_rates[channels], e * rates[channels]]
         sums = np.array([np.bincount(groups, term, counts.k) for term in terms])
         value = _values(sums).sum() + totals @ (np.log(rates) - rates + 1)
         return cls(counts, prior, float(value), own, rates, np.zeros(2), inside_rates, sums)

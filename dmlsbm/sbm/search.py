@@ -40,7 +40,7 @@ def search(problem: Problem) -> Found:
                 return Found(best, converged, starts.ritz)
             best = starts.note(finer, outgrown=True)
     best = best or problem.one_group()
-    if problem.k is None or problem.has_budget or not is_convincing(problem, best):
+    if problem.k is None or problem.is_small or not is_convincing(problem, best):
         best, converged = climb(problem, best, [*moves.CHEAP, moves.split])
     return Found(best, converged, starts.ritz)
 

@@ -53,7 +53,7 @@ class Selection:
         return best > second + settings.DECISIVE
 
 
-def of_search(problem: Problem, partition: Partition) -> Selection:
+def of_search(partition: Partition, capped: bool) -> Selection:
     """The evidence of the partition that the search found, and of its best merges."""
     model, cells = partition.model, 0
     scores = {1: 0.0, model.k: model.evidence}
@@ -61,13 +61,7 @@ def of_search(problem: Problem, partition: Partition) -> Selection:
         cells += model.listed.size * model.k // 16
         model = merging.merge_some(model, 1 if len(scores) == 2 else model.k - 2)[1]
         scores[model.k] = model.evidence
-    rule = problem.family.rule
-    return Selection(
-        partition.k,
-        rule,
-        dict(sorted(scores.items())),
-        1 < partition.k == problem.max_k < problem.n,
-    )
+    return Selection(partition.k, model.rule, dict(sorted(scores.items())), capped)
 
 
 def of_one_group(found: Found, chosen: Selection | None) -> Selection:

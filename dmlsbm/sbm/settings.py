@@ -36,6 +36,7 @@ LEAST_CONCENTRATION = 1.0
 # entries, about a second's work. A pass counts as PASS_OVERHEAD entries more than it has.
 BUDGET = 2**25
 PASS_OVERHEAD = 2**16
+SPLIT_PASSES = 16  # what proposing splits costs, roughly
 # The share of labels that a fit expects to be wrong: below the first, no other start is tried;
 # above the second, all are, whatever the budget.
 LOW_UNCERTAINTY, HIGH_UNCERTAINTY = 0.01, 0.15
@@ -45,6 +46,7 @@ MOST_SWEEPS = 30  # before the other moves get a turn
 # Annealing takes so many sweeps. The share of nodes that move in one, against what random labels
 # would give, falls from the first figure to the second. Its temperature starts at the higher one.
 ANNEALING_SWEEPS, MOVING, TEMPERATURES = 120, (0.75, 0.45), (0.3, 0.7)
+ANNEALED_GROUPS = 8, 32  # when K is not given; merges and splits do the rest
 # A partition that is worse than chance is given up unless so many sweeps like its last would do.
 PATIENCE = 10
 # The spectral start looks for this many groups when K is not given: one block of vectors.
@@ -62,7 +64,7 @@ MOST_GAPS = 250
 MISFIT = 3
 # A refit reproduces the block model's groups if their adjusted Rand index is at least the first
 # figure. Below the second, about a quarter of the nodes change groups, and the fit is unstable.
-REPRODUCED, STABLE = 0.95, 0.7
+REPRODUCED, STABLE = 0.98, 0.7
 REFIT_BUDGET = BUDGET // 4
 # A network is assortative if the planted partition keeps this share of the likelihood.
 ASSORTATIVE = 1 / 2

@@ -15,7 +15,8 @@ from dmlsbm.engine.samples import Adjacency, sample_rows
 from dmlsbm.sbm.degrees import Correction, timing_factors
 from dmlsbm.sbm.partition import Partition, Problem
 
-_MEMBERS = 500  # sampled from a group for their profiles; the rest follow in sweeps
+# Sampled from a group for their profiles, whichever is more. The rest follow in sweeps.
+_MEMBERS, _GROUP_ENTRIES = 500, 2**16
 _PROFILE_ENTRIES = 2**20  # in all, or an eighth of the network's if that is more
 _LANCZOS_STEPS, _MIXTURE_STEPS = 10, 6
 _TINY = 1e-30
@@ -85,10 +86,10 @@ class Profiles(NamedTuple):
 def sample_profiles(problem: Problem, partition: Partition, by_timing: bool) -> Profiles:
     """With `by_timing`, a node's edges to all groups together, as `timing_factors` weigh them."""
     view, k, labels = problem.view, partition.k, partition.labels
-    chances = np.minimum(_MEMBERS / partition.sizes, 1)
-    entries = chances @ partition.model.counts.volumes * view.entries / view.totals.sum()
+    entries = partition.model.counts.volumes * view.entries / view.totals.sum() + _TINY
+    chances = np.minimum(np.maximum(_MEMBERS / partition.sizes, _GROUP_ENTRIES / entries), 1)
     room = max(_PROFILE_ENTRIES, min(view.entries // 8, problem.sampled_entries // 4))
-    chances *= min(room / entries, 1)
+    chances *= min(room / (chances @ entries), 1)
     nodes = view.sample_nodes(chances[view.of_active(labels)], problem.seed())
     edges, groups = sample_rows(view, nodes), Groups(labels[nodes], k)
     rows = np.repeat(np.arange(nodes.size), edges.ptr[nodes + 1] - edges.ptr[nodes])

@@ -1,18 +1,20 @@
 """Partitions for the search to start from. Each start yields rougher ones first."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from dmlsbm.engine import progress
 from dmlsbm.engine.samples import Adjacency, sample_rows, sample_square
-from dmlsbm.engine.tall import block_width, combine
+from dmlsbm.engine.sweeps import DENSE_GROUPS
+from dmlsbm.engine.tall import Tall, block_width, combine
 from dmlsbm.engine.threads import thread_map
 from dmlsbm.engine.view import View
-from dmlsbm.sbm import settings
+from dmlsbm.sbm import moves, settings
 from dmlsbm.sbm.annealing import annealed, sharpened
 from dmlsbm.sbm.degrees import Correction
-from dmlsbm.sbm.moves import completed
+from dmlsbm.sbm.model import Prior
 from dmlsbm.sbm.multilevel import multilevel
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.spectral import embedding
@@ -50,7 +52,7 @@ class Starts:
             if groups.size <= self.problem.most_groups:
                 labels = np.full(labels.size, groups.size)
                 labels[known], self.may_miss_groups = numbers, False
-                yield completed(self.problem, labels, groups.size)
+                yield moves.completed(self.problem, labels, groups.size)
                 self.may_miss_groups = self.problem.k is None
 
     def early_spectral(self) -> Iterator[Partition]:
@@ -79,12 +81,12 @@ class Starts:
 
         with progress.stage("multilevel start"):
             positive = view.scaled(view.signs > 0)
+            summed = sample_rows(positive, view.active, chance=chance, seed=problem.seed())
             graphs = [
-                sample_rows(positive, view.active, chance=chance, seed=problem.seed())._replace(
-                    channels=np.empty(0)
-                ),
+                summed._replace(channels=np.empty(0)),
                 sample_square(view, chance, problem.seed()),
             ]
+            del summed
             found = thread_map(cluster, [(graph, problem.seed()) for graph in graphs])
             del graphs
             partitions = [
@@ -112,11 +114,11 @@ class Starts:
         yield self._clustered(ritz, self._groups(ritz))
 
     def degrees(self) -> Iterator[Partition]:
-        """Groups that differ in nothing but their degrees, which the other starts discount."""
+        """Groups that differ only in degree, layer after layer. Other starts discount that."""
         if self.problem.degrees.evidence[Correction.NONE] < 0:
-            degrees, k = self.view.of_active(self.view.degrees), self.problem.k or 2
-            labels = np.quantile(degrees, np.arange(1, k) / k).searchsorted(degrees)
-            yield self.problem.partition(self.view.of_all_nodes(labels), k)
+            plain = Prior(Correction.NONE, False, 0.0)
+            whole = self.problem.partition(np.zeros(self.view.n_nodes, np.uint8), 1, plain)
+            yield from islice(moves.split(self.problem, whole), 1)
 
     def annealing(self) -> Iterator[Partition]:
         """Grow groups from the little that degrees show, where the spectrum shows nothing."""
@@ -125,14 +127,9 @@ class Starts:
             return
         vectors = warm_start(normalised_squares(self.view), block_width(1), self.options.seed)
         rows = combine([vectors], np.sqrt(self.problem.n / vectors.width) * np.eye(vectors.width))
-        for k in [self.problem.k] if self.problem.k else [8, 32]:
-            if k <= min(self.problem.most_groups, 128):
-                labels = embedding.spherical_labels(
-                    rows, k, self.options.n_init, self.problem.seed()
-                )
-                yield annealed(
-                    self.problem, self.problem.partition(self.view.of_all_nodes(labels), k)
-                )
+        for k in [self.problem.k] if self.problem.k else settings.ANNEALED_GROUPS:
+            if k <= min(self.problem.most_groups, DENSE_GROUPS):
+                yield annealed(self.problem, self._by_k_means(rows, k))
 
     def restarts(self) -> Iterator[Partition]:
         """Other draws of the first two, while the budget lasts."""
@@ -164,18 +161,18 @@ class Starts:
         return min(count, self.problem.most_groups)
 
     def _clustered(self, ritz: Ritz, k: int) -> Partition:
-        rows = embedding.embed(ritz, k)
+        return sharpened(self.problem, self._by_k_means(embedding.embed(ritz, k), k))
+
+    def _by_k_means(self, rows: Tall, k: int) -> Partition:
         labels = embedding.spherical_labels(rows, k, self.options.n_init, self.problem.seed())
-        return sharpened(self.problem, self.problem.partition(self.view.of_all_nodes(labels), k))
+        return self.problem.partition(self.view.of_all_nodes(labels), k)
 
     def _spectral_attempts(self) -> Iterator[Partition]:
         """Sweeps cost less than products, so labels are tried as soon as there may be signal, each
         time the products have doubled, and when all of a given K directions have come out."""
         k = self.problem.k
-        due, awaited = (
-            1 if _degrees_show_groups(self.view) else 3,
-            k is not None and 1 < k < self._width,
-        )
+        due = 1 if _degrees_show_groups(self.view) else 3
+        awaited = k is not None and 1 < k < self._width
         for ritz in embedding.squares_steps(self.view, self._width, self.options):
             self.ritz, final = ritz, embedding.is_final(ritz, k or settings.SPECTRAL_GROUPS // 2)
             emerged = awaited and k is not None and _have_emerged(ritz, k)
@@ -223,7 +220,7 @@ def _have_emerged(ritz: Ritz, k: int) -> bool:
 
 
 def _degrees_show_groups(view: View) -> bool:
-    """Whether nodes divide their edges among the layers in a pattern that stands out of the noise."""
+    """Whether nodes divide their edges among the layers in a pattern above the noise."""
     profiles = view.degree_statistics.profiles
     expected = np.outer(profiles.sum(axis=1), profiles.sum(axis=0) / profiles.sum()) + 1e-20
     residuals = (profiles - expected) / np.sqrt(expected)

@@ -75,7 +75,7 @@ def steady_rates(rate: float, steps: np.ndarray) -> np.ndarray:
 
 
 def learn_redraws(counts: np.ndarray, shares: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """[s, b]: the chance of drawing b anew, from the expected redraws and, last, nodes of each step.
+    """[s, b]: the chance of drawing b anew, from each step's expected redraws and, last, nodes.
 
     Redraws are at a steady rate and go by the groups' `shares`, except where many say otherwise.
     """

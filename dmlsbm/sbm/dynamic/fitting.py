@@ -44,6 +44,8 @@ def track(line: Timeline, window: int | None) -> Tracking:
                 break
             start = line.paths(labels, k)
         found = _climb(line, start, min(1 / width, _FIRST_RATE))
+        if window and found.moves.upheavals().size:  # a window that failed looks like one
+            found = max(found, _climb(line, fixed, _FIRST_RATE), key=lambda paths: paths.evidence)
         if best is None or not known or _beats(found, best):
             best, best_width = found, width
         elif found.evidence > DECISIVE:  # otherwise, narrower windows may yet find what both missed
@@ -110,7 +112,7 @@ def _swept(
 
     The first `steady` sweeps take nodes to redraw at `rate` throughout, and into no `barred` group.
     """
-    best, failures, counts = None, 0, np.empty(0)
+    best, failures, counts = None, 0, np.empty((0, 0))
     for sweeps in range(1, most + 1 if paths.k > 1 else 0):
         shares = line.shares(paths)
         if barred is not None and sweeps == 1:

@@ -84,5 +84,5 @@ def _window_problem(line: Timeline, window: np.ndarray, k: int | None) -> Proble
     view = replace(view, scales=scales, active=found.active, entries=int(found.entries.sum()))
     n = view.active.size
     # Nodes that moved within the window fit no group, so a thorough search would labour.
-    changes = {"k": k and min(k, n), "max_k": min(problem.max_k, n), "budget": 0}
-    return replace(problem, view=view, degrees=DegreeModel.of(view), **changes)
+    problem = replace(problem, k=k and min(k, n), max_k=min(problem.max_k, n), budget=0)
+    return replace(problem, view=view, degrees=DegreeModel.of(view))
