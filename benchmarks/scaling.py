@@ -35,7 +35,7 @@ def billion(options, folder):
         print(network, flush=True)
         with counting_passes() as passes:
             seconds, model = timed(lambda: MultilayerSBM(8, random_state=0).fit(network))
-    each = seconds / (2 * network.n_edges) / (passes.panels + passes.sweeps) * 1e9
+    each = seconds / (2 * network.n_edges) / (passes.products + passes.sweeps) * 1e9
     print(model.plan_)
     print(f"fit: {seconds:.0f} s, {passes} passes, {each:.2f} ns an entry and pass")
     print(f"error: {misclustering(truth, model.labels_):.4%}; worker restarts: {peaks.restarts}")

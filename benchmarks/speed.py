@@ -164,7 +164,7 @@ def shapes(options):
         seconds, passes, model = cost(
             partial(Network.from_layers, layers, directed=workload.directed), workload.k
         )
-        each = seconds / entries / (passes.panels + passes.sweeps) * 1e9
+        each = seconds / entries / (passes.products + passes.sweeps) * 1e9
         if name == "mid":
             reference = each
         row(

@@ -9,8 +9,8 @@ import numpy as np
 
 from dmlsbm.engine.job import Job
 
-# Passes that gather a row of a panel, or a label, for each entry.
-_PANEL_PASSES = "sum-of-squares", "sum-of-layers", "mix-layers", "layer-cores"
+# Passes that gather a row of a block of vectors, or a label, for each entry.
+_VECTOR_PASSES = "sum-of-squares", "sum-of-layers", "mix-layers", "layer-cores"
 _LABEL_PASSES = "sweep", "count-groups"
 
 
@@ -30,24 +30,24 @@ class Passes(Counter):
     """Passes over the blocks, by name."""
 
     @property
-    def panels(self):
-        return sum(self[name] for name in _PANEL_PASSES)
+    def products(self):
+        return sum(self[name] for name in _VECTOR_PASSES)
 
     @property
     def sweeps(self):
         return sum(self[name] for name in _LABEL_PASSES)
 
     def __str__(self):
-        return f"{self.panels} + {self.sweeps}"
+        return f"{self.products} + {self.sweeps}"
 
 
 @contextmanager
 def counting_passes():
     passes, run = Passes(), Job.run
 
-    def counted(job, name, *args):
+    def counted(job, name, *args, **options):
         passes[name] += 1
-        return run(job, name, *args)
+        return run(job, name, *args, **options)
 
     with mock.patch.object(Job, "run", counted):
         yield passes

@@ -108,7 +108,8 @@ def test_ties_that_persist_from_layer_to_layer_make_no_groups(waves, kept, k):
 
 
 def test_the_summary_tells_slight_evidence_and_too_many_groups():
-    karate = MultilayerSBM(random_state=0).fit(nx.karate_club_graph()).summary()
+    club = nx.to_numpy_array(nx.karate_club_graph(), weight=None)
+    karate = MultilayerSBM(random_state=0).fit([club]).summary()
     assert "must score 3 higher" in karate and "a little better than chance" in karate
     network, _ = planted(90, 2, 3, 20, power=None)
     assert "K may be too high" in MultilayerSBM(70, random_state=0).fit(network).summary()

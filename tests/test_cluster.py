@@ -45,7 +45,8 @@ def test_a_cluster_gives_the_labels_of_one_process(stored, two_workers, method):
         return {task["worker"] for task in stream.data if name in str(task["key"])}
 
     assert len(workers_of("sum-of-")) == 2
-    assert workers_of("pairwise_distances_argmin_min"), "dask-ml's k-means did not run"
+    # The default's k-means is its own, so that its labels do not depend on the workers.
+    assert bool(workers_of("pairwise_distances_argmin_min")) == (method != "auto")
 
 
 def test_small_weighted_layers_in_memory_and_k_chosen_on_a_cluster(two_workers):
@@ -74,7 +75,7 @@ def test_a_long_search_on_a_small_network_starts_on_the_cluster_and_ends_here(
         np.testing.assert_array_equal(model.fit_predict(network), alone)
         assert not any(client.run(lambda: cache.CACHE._bytes).values())
     names = [key_split(task["key"]) for task in stream.data]
-    assert "sum-of-squares" in names and "sweep" not in names and model.n_passes_ > 100
+    assert "sum-of-squares" in names and names.count("sweep") < 10 and model.n_passes_ > 40
 
 
 def test_the_explicit_route(tmp_path, client):

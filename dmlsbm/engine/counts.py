@@ -42,14 +42,18 @@ class Table:
         """From cells in any order, whose groups are renumbered by `numbers`."""
         numbers = np.arange(k + 1) if numbers is None else numbers
         cells = counting.canonical(cells, numbers.astype(np.uint32), k, transposes)
-        return cls(*counting.summed(cells, k, transposes.size), k, transposes)
+        return cls.sorted(counting.summed(cells, k, transposes.size), k, transposes)
+
+    @classmethod
+    def sorted(cls, cells: Arrays, k: int, transposes: np.ndarray) -> "Table":
+        return cls(*cells, k, transposes)
 
     @property
     def cells(self) -> Arrays:
         return self.groups, self.partners, self.channels, self.weights
 
     def __add__(self, other: "Table") -> "Table":
-        return Table(*counting.added(self.cells, other.cells), self.k, self.transposes)
+        return self.sorted(counting.added(self.cells, other.cells), self.k, self.transposes)
 
     def __sizeof__(self) -> int:
         return sum(array.nbytes for array in self.cells)
@@ -66,7 +70,7 @@ class Table:
     def pooled(self, slices: int) -> "Table":
         """The sum over the layers, each of which has `slices` channels: 1, 2 or 4."""
         cells = self.groups, self.partners, self.channels & np.uint32(slices - 1), self.weights
-        return Table(*counting.summed(cells, self.k, slices), self.k, self.transposes[:slices])
+        return self.sorted(counting.summed(cells, self.k, slices), self.k, self.transposes[:slices])
 
     def selected(self, chosen: np.ndarray) -> "Table":
         groups, partners, channels, weights = (array[chosen] for array in self.cells)

@@ -82,7 +82,7 @@ class Plan:
             f"solver basis: {size(self.basis_bytes)} a worker ({self.depth} blocks)\n"
             f"tables: {size(self.table_bytes)} a worker, for up to {self.max_groups:,} groups\n"
             f"blocks: about {size(self.network_bytes)} in all, {self.cached_share:.0%} cached\n"
-            f"peak: at most {size(self.peak_bytes)} a worker"
+            f"peak: about {size(self.peak_bytes)} a worker at most"
             + ("" if self.shares_process else f", and {size(self.client_bytes)} in the client")
         )
 

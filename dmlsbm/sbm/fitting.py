@@ -16,6 +16,7 @@ from dmlsbm.errors import InputError
 from dmlsbm.sbm import merging, moves, preprocess, selection, settings, starts
 from dmlsbm.sbm.degrees import Correction, DegreeModel
 from dmlsbm.sbm.level import choose_level
+from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.search import Found, has_structure, search
 from dmlsbm.sbm.selection import Selection
@@ -102,13 +103,16 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
 
     structure = has_structure(problem, found.partition)
     capped = 1 < found.partition.k == problem.max_k < problem.n
+    if structure:
+        fixed = replace(problem, k=found.partition.k) if chosen else problem
+        answering, found = choose_level(fixed, found)
+        if answering.family is not Model:
+            as_blocks = problem.partition(found.partition.labels, found.partition.k)
+            structure, problem = has_structure(problem, as_blocks), answering
     if not structure and request.k is None:
         chosen = selection.of_one_group(found, chosen)
+        problem = replace(problem, family=Model)
         found = found._replace(partition=problem.one_group())
-    elif structure and chosen is None:
-        problem, found = choose_level(problem, found)
-    elif structure:
-        problem, found = choose_level(replace(problem, k=found.partition.k), found)
     if np.ptp(request.layer_weights[request.layer_weights > 0]) and found.partition.k > 1:
         problem, found = _steered(problem, found, request.layer_weights)
 

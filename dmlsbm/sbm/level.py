@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 def choose_level(problem: Problem, found: Found) -> tuple[Problem, Found]:
     if not misfits(problem, found.partition):
         return problem, found
-    if all(_stability(problem, found) >= settings.REPRODUCED for _ in range(2)):
+    if _is_sharp(found.partition) and all(_stability(problem, found) >= settings.REPRODUCED for _ in range(2)):
         return problem, found
     planted = _under(PlantedPartition, problem, found)
     if not _is_assortative(planted[1].partition, found.partition):
@@ -34,6 +34,12 @@ def choose_level(problem: Problem, found: Found) -> tuple[Problem, Found]:
     if _stability(*planted) >= settings.STABLE:
         return planted
     return _under(Modularity, *planted)
+
+
+def _is_sharp(fit: Partition) -> bool:
+    """Whether its nodes are sure, and it would beat chance even if misfit had doubled its gain."""
+    label_cost = -fit.model.counts.label_evidence
+    return fit.expected_error < settings.LOW_UNCERTAINTY and fit.evidence > label_cost
 
 
 def _stability(problem: Problem, found: Found) -> float:

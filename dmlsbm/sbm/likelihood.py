@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from dmlsbm.compiler import kernel
+from dmlsbm.engine.counts import Arrays
 from dmlsbm.sbm.settings import RATE_PRICE
 
-Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 _ROUNDS = 5
 
 

@@ -12,13 +12,14 @@ _NODES, _ENTRIES = 2000, 2**19  # sampled
 
 
 def misfits(problem: Problem, fit: Partition) -> bool:
-    """Whether pairs repeat, or members of a group differ in their edges, beyond chance."""
+    """Whether pairs repeat, or members of a group differ in their edges, beyond chance; or
+    the network is too small to tell."""
     if problem.view.reweighting.correlation or problem.view.reweighting.thinning:
         return True
     if fit.model.prior.correction is Correction.NONE and not problem.has_budget:
         return False  # with Poisson degrees, a network is too seldom anything else to pay a pass
     ratio, error = overdispersion(problem, fit)
-    return ratio > 1 + settings.MISFIT * error
+    return ratio > 1 + settings.MISFIT * error or settings.POWERLESS < error < np.inf
 
 
 def overdispersion(problem: Problem, partition: Partition) -> tuple[float, float]:

@@ -70,7 +70,8 @@ def of_one_group(found: Found, chosen: Selection | None) -> Selection:
         return replace(
             chosen, k=1, scores=chosen.scores if 1 in chosen.scores else {}, capped=False
         )
-    return Selection(1, "split-merge", {found.partition.k: found.partition.evidence, 1: 0.0}, False)
+    best = Model.best(found.partition.model.counts)
+    return Selection(1, "split-merge", {best.k: best.evidence, 1: 0.0}, False)
 
 
 def by_eigengap(problem: Problem) -> Selection:

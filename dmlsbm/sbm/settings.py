@@ -60,8 +60,8 @@ MOST_GAPS = 250
 # Choosing a level
 
 # The block model misfits if nodes' edges to the groups vary more than it allows, by so many
-# standard errors.
-MISFIT = 3
+# standard errors. With a larger standard error than the second figure, the test could not tell.
+MISFIT, POWERLESS = 3, 0.15
 # A refit reproduces the block model's groups if their adjusted Rand index is at least the first
 # figure. Below the second, about a quarter of the nodes change groups, and the fit is unstable.
 REPRODUCED, STABLE = 0.98, 0.7
