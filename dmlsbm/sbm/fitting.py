@@ -96,7 +96,8 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
     if problem.view is not view and found.partition.k > 1:
         # Groups explain some of the repeats. If that is much, go on with more of the weight.
         revised = preprocess.without_repeats(view, found.partition.labels)
-        if revised.totals.sum() > settings.DESIGN_EFFECT**2 * problem.view.totals.sum():
+        heavier = revised.totals.sum() > settings.DESIGN_EFFECT**2 * problem.view.totals.sum()
+        if revised is view or heavier:
             problem = pose(revised, request, replace(options, checkpoint=Checkpoint()), plan)
             problem = replace(problem, earlier=found.partition.labels.astype(np.int64))
             found, chosen = _search_by_rule(problem, request)

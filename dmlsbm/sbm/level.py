@@ -7,9 +7,11 @@ planted partition, and modularity.
 
 import logging
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from dmlsbm.engine import progress
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.sbm import merging, settings
 from dmlsbm.sbm.misfit import misfits
@@ -18,43 +20,56 @@ from dmlsbm.sbm.modularity import Modularity
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.planted import PlantedPartition
 from dmlsbm.sbm.search import Found, search
-from dmlsbm.sbm.stability import agreement, refit
+from dmlsbm.sbm.stability import agreement, resampled
 
 _log = logging.getLogger(__name__)
 
 
-def choose_level(problem: Problem, found: Found) -> tuple[Problem, Found]:
+class Fit(NamedTuple):
+    problem: Problem
+    found: Found
+
+    def under(self, family: type[Model]) -> "Fit":
+        """The search again, from these groups, for at most as many."""
+        fit = self.found.partition
+        options = replace(self.problem.options, checkpoint=Checkpoint())
+        problem = replace(self.problem, family=family, max_k=fit.k, options=options)
+        problem = replace(problem, earlier=fit.labels.astype(np.int64))
+        found = search(problem)
+        return Fit(problem, found._replace(ritz=self.found.ritz or found.ritz))
+
+    def agreement(self, other: "Fit") -> float:
+        value = agreement(self.problem, self.found.partition.labels, other.found.partition.labels)
+        _log.debug("%s: K=%d, %.2f", self.problem.family.rule, self.found.partition.k, value)
+        return value
+
+
+def choose_level(problem: Problem, found: Found) -> Fit:
+    fit = Fit(problem, found)
     if not misfits(problem, found.partition):
-        return problem, found
-    if _is_sharp(found.partition) and all(_stability(problem, found) >= settings.REPRODUCED for _ in range(2)):
-        return problem, found
-    planted = _under(PlantedPartition, problem, found)
-    if not _is_assortative(planted[1].partition, found.partition):
-        return problem, found
-    if _stability(*planted) >= settings.STABLE:
+        return fit
+    refit = _refit(problem)
+    if _is_sharp(found.partition) and fit.agreement(refit) >= settings.REPRODUCED:
+        if fit.agreement(_refit(problem)) >= settings.REPRODUCED:
+            return fit
+    planted = fit.under(PlantedPartition)
+    if not _is_assortative(planted.found.partition, found.partition):
+        return fit
+    if planted.agreement(refit.under(PlantedPartition)) >= settings.STABLE:
         return planted
-    return _under(Modularity, *planted)
+    return planted.under(Modularity)
+
+
+@progress.stage("refits")
+def _refit(problem: Problem) -> Fit:
+    other = resampled(problem)
+    return Fit(other, search(other))
 
 
 def _is_sharp(fit: Partition) -> bool:
     """Whether its nodes are sure, and it would beat chance even if misfit had doubled its gain."""
     label_cost = -fit.model.counts.label_evidence
     return fit.expected_error < settings.LOW_UNCERTAINTY and fit.evidence > label_cost
-
-
-def _stability(problem: Problem, found: Found) -> float:
-    value = agreement(problem, found.partition, refit(problem))
-    _log.debug("%s: K=%d, stability %.2f", problem.family.__name__, found.partition.k, value)
-    return value
-
-
-def _under(family: type[Model], problem: Problem, found: Found) -> tuple[Problem, Found]:
-    """The search again, from the groups that were `found`, for at most as many."""
-    fit, options = found.partition, replace(problem.options, checkpoint=Checkpoint())
-    earlier = fit.labels.astype(np.int64)
-    problem = replace(problem, family=family, max_k=fit.k, earlier=earlier, options=options)
-    other = search(problem)
-    return problem, other._replace(ritz=found.ritz or other.ritz)
 
 
 def _is_assortative(planted: Partition, fit: Partition) -> bool:
@@ -64,7 +79,4 @@ def _is_assortative(planted: Partition, fit: Partition) -> bool:
     own = PlantedPartition.of(counts, Prior(correction, True, 0.0))
     reference = Model.best(merging.merge_down(fit.model, planted.k)[1].counts, [correction])
     whole = reference.evidence - reference.counts.label_evidence
-    _log.debug(
-        "assortative share %.2f %s", own.evidence / whole, Modularity.best(counts).evidence > 0
-    )
     return Modularity.best(counts).evidence > 0 and own.evidence > settings.ASSORTATIVE * whole

@@ -82,6 +82,15 @@ class BlockCounts:
         disparity = hub_prices(self.volumes, self.sizes).sum()
         return float(disparity - hub_prices(self.volumes.sum(), self.sizes.sum()))
 
+    @property
+    def plausible_corrections(self) -> list[Correction]:
+        """All but the plain model, if it trails by far more than the groups' degrees explain."""
+        behind = self.degree_evidence.get(Correction.NONE, 0.0)
+        explained = 2 * self.hub_price / settings.HUB_PRICE
+        lead = self.degree_evidence.get(Correction.NODE, -np.inf) - behind
+        hopeless = lead > 2 * explained + self.k * self.edges.transposes.size + 100
+        return [each for each in self.degree_evidence if each or not hopeless]
+
     @cached_property
     def timing_fit(self) -> tuple[float, float]:
         """What it adds that groups have their edges in different layers, and the concentration."""
@@ -190,7 +199,7 @@ class Model:
         """The model under the likeliest prior."""
         layered = counts.edges.transposes.size > counts.slices
         best = None
-        for correction in corrections or counts.degree_evidence:
+        for correction in corrections or counts.plausible_corrections:
             for shared in (True, False)[: 1 + layered]:
                 for model in cls._while_rising(counts, correction, shared):
                     best = best if best and best.evidence >= model.evidence else model

@@ -16,13 +16,12 @@ _RUNS = 4096  # nodes are visited in this many runs of consecutive ones, which t
 def multilevel(
     graph: Adjacency, resolution: float, seed: int
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """Coarser and coarser labels, each with its evidence as a planted partition of `graph`.
+    """Coarser and coarser labels, each with its log-likelihood as a planted partition of `graph`.
 
     The resolution halves from each level to the next, down to 1.
     """
     rng, (ptr, neighbours, weights, _) = np.random.default_rng(seed), graph
     labels = np.arange(ptr.size - 1)
-    sizes: np.ndarray = 1.0 * (np.diff(ptr) > 0)
     while True:
         count = ptr.size - 1
         runs = rng.permutation(min(count, _RUNS))
@@ -30,7 +29,7 @@ def multilevel(
         groups = (np.cumsum(np.bincount(groups) > 0) - 1).astype(np.uint32)[groups]
         if groups.max() + 1 == count and resolution == 1:
             return
-        labels, sizes = groups[labels], np.bincount(groups, sizes)
+        labels = groups[labels]
         resolution = max(resolution / 2, 1)
         members = np.argsort(groups, kind="stable")
         ptr, neighbours, weights, inside, volumes = _quotient(
@@ -41,7 +40,7 @@ def multilevel(
             np.append(x, max(volumes.sum() - x.sum(), 0)) for x in (inside, chance)
         )
         gain = xlogy(observed, observed / np.maximum(expected, 1e-30)).sum() / 2
-        yield labels, float(gain + xlogy(sizes, sizes / max(sizes.sum(), 1)).sum())
+        yield labels, float(gain)
 
 
 @kernel
