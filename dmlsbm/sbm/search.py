@@ -31,7 +31,7 @@ def search(problem: Problem) -> Found:
             found, settled = climb(problem, found, moves.CHEAP)
         elif problem.k not in (None, found.k):
             continue
-        if best is None or found.evidence > best.evidence + settings.DECISIVE:
+        if best is None or found.evidence > best.evidence:
             best, converged = starts.note(found), settled
         if is_convincing(problem, best):
             if not starts.may_miss_groups:

@@ -131,6 +131,16 @@ class Starts:
             if k <= min(self.problem.most_groups, DENSE_GROUPS):
                 yield annealed(self.problem, self._by_k_means(rows, k))
 
+    def perturbed(self) -> Iterator[Partition]:
+        """The best so far with half of its labels drawn anew, while the budget lasts."""
+        problem = self.problem
+        for _ in range(self.options.n_init):
+            if not (self.best and problem.has_budget):
+                return
+            labels, k = self.best.labels, self.best.k
+            drawn = problem.rng.integers(2 * k, size=labels.size)
+            yield problem.partition(np.where(drawn < k, drawn, labels), k)
+
     def restarts(self) -> Iterator[Partition]:
         """Other draws of the first two, while the budget lasts."""
         for _ in range(self.options.n_init):
@@ -191,6 +201,7 @@ ORDER = [
     "spectral_sum",
     "degrees",
     "annealing",
+    "perturbed",
     "restarts",
 ]
 
