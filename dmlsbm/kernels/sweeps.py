@@ -125,6 +125,7 @@ def choose_sparsely(
     ptr, spans = rows_by_node(block, terms.scales)
     totals, met = np.zeros(k, np.float32), np.zeros(k, np.bool_)
     groups, scores = np.empty(k + 1, np.uint32), np.empty(k, np.float32)
+    by_channel = len(per_edge) > 1 or timing.size > 0
     degrees, kept = np.empty(terms.scales.size, np.float32), 0
     for local in range(wanted.size):
         own, count = labels[block.start + local], 0
@@ -150,9 +151,9 @@ def choose_sparsely(
             group = groups[at]
             score = totals[group] + offsets[group]
             totals[group], met[group] = 0, False
-            if len(per_edge) == 1:
+            if not by_channel:
                 score += np.float32(degree) * per_edge[0, group]
-            for row in range(n_rows if len(per_edge) > 1 else 0):
+            for row in range(n_rows * by_channel):
                 term = per_edge[spans[first + row, 2], group]
                 if timing.size:
                     term += factors[block.start + local] * timing[spans[first + row, 2], group]

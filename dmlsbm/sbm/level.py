@@ -36,7 +36,8 @@ class Fit(NamedTuple):
         problem = replace(self.problem, family=family, max_k=fit.k, options=options)
         problem = replace(problem, earlier=fit.labels.astype(np.int64))
         found = search(problem)
-        return Fit(problem, found._replace(ritz=self.found.ritz or found.ritz))
+        converged = found.converged and self.found.converged
+        return Fit(problem, Found(found.partition, converged, self.found.ritz or found.ritz))
 
     def agreement(self, other: "Fit") -> float:
         value = agreement(self.problem, self.found.partition.labels, other.found.partition.labels)
@@ -49,9 +50,9 @@ def choose_level(problem: Problem, found: Found) -> Fit:
     if not misfits(problem, found.partition):
         return fit
     refit = _refit(problem)
-    if _is_sharp(found.partition) and fit.agreement(refit) >= settings.REPRODUCED:
-        if fit.agreement(_refit(problem)) >= settings.REPRODUCED:
-            return fit
+    reproduced = _is_sharp(found.partition) and fit.agreement(refit) >= settings.REPRODUCED
+    if reproduced and fit.agreement(_refit(problem)) >= settings.REPRODUCED:
+        return fit
     planted = fit.under(PlantedPartition)
     if not _is_assortative(planted.found.partition, found.partition):
         return fit

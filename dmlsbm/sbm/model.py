@@ -185,7 +185,7 @@ class Model:
         """This model with each layer's rates varying about its shared ones."""
         if concentration == np.inf:
             return self
-        evidence = self.edge_evidence + self.by_layer.evidence(concentration)
+        evidence = self.edge_evidence + self.by_layer.evidence(concentration) - settings.DECISIVE
         prior = self.prior._replace(concentration=concentration)
         return replace(self, prior=prior, edge_evidence=evidence)
 
