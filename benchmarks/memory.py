@@ -20,8 +20,10 @@ _COMMAND = """
 import sys
 from benchmarks.clusters import peak_bytes
 from dmlsbm.command import main
-main(sys.argv[1:])
-print(peak_bytes())
+try:
+    main(sys.argv[1:])
+finally:
+    print(peak_bytes())
 """
 CASES = {
     "365 layers": (lambda: equal_groups(1000, 50, 365, 1, 0.3), ()),

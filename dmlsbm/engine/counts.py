@@ -16,7 +16,7 @@ from dmlsbm.kernels.layout import Block
 from dmlsbm.labels import compact
 
 DENSE_CELLS = 2**20  # up to this many, a thread counts into a full table
-PENDING_CELLS = 2**21  # a thread lists this many, or as many as it has, before adding them up
+PENDING_CELLS = 2**19  # a thread lists this many, or as many as it has, before adding them up
 _WORTH_RECOUNTING = 0.2  # the share of nodes moved
 
 

@@ -91,16 +91,7 @@ def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan
     """Preprocess, search, and choose the level at which to answer."""
     if (request.k or 1) <= (connected := preprocess.without_small_components(view)).active.size:
         view = connected
-    problem = pose(preprocess.without_repeats(view), request, options, plan)
-    found, chosen = _search_by_rule(problem, request)
-    if problem.view is not view and found.partition.k > 1:
-        # Groups explain some of the repeats. If that is much, go on with more of the weight.
-        revised = preprocess.without_repeats(view, found.partition.labels)
-        heavier = revised.totals.sum() > settings.DESIGN_EFFECT**2 * problem.view.totals.sum()
-        if revised is view or heavier:
-            problem = pose(revised, request, replace(options, checkpoint=Checkpoint()), plan)
-            problem = replace(problem, earlier=found.partition.labels.astype(np.int64))
-            found, chosen = _search_by_rule(problem, request)
+    problem, found, chosen = _search_without_repeats(pose(view, request, options, plan), request)
 
     structure = has_structure(problem, found.partition)
     capped = 1 < found.partition.k == problem.max_k < problem.n
@@ -134,6 +125,30 @@ def pose(view: View, request: Request, options: SolverOptions, plan: Plan) -> Pr
         degrees = DegreeModel({Correction.NODE_AND_LAYER: 0.0})
     max_k = min(request.max_k or plan.max_groups, plan.max_groups, view.active.size)
     return Problem(view, degrees, request.k, max_k, options, plan, request.earlier)
+
+
+def _search_without_repeats(
+    whole: Problem, request: Request
+) -> tuple[Problem, Found, Selection | None]:
+    """Pairs that repeat are discounted, as far as the groups do not account for that."""
+    view, problem = whole.view, whole
+    if (excess := preprocess.excess_repeats(view)) >= settings.DESIGN_EFFECT - 1:
+        # In many layers, the pairs of a small group repeat so often that a discount would hide it.
+        rough, labels = next(starts.Starts(whole).multilevel(), None), None
+        if rough and preprocess.excess_repeats(view, rough.labels) < settings.UNEXPLAINED * excess:
+            labels = rough.labels.astype(np.int64)
+        problem = whole.on(preprocess.without_repeats(view, labels))
+        problem = replace(problem, earlier=labels) if whole.earlier is None else problem
+    found, chosen = _search_by_rule(problem, request)
+    if problem.view is not view and found.partition.k > 1:
+        revised = preprocess.without_repeats(view, found.partition.labels)
+        heavier = revised.totals.sum() > settings.DESIGN_EFFECT**2 * problem.view.totals.sum()
+        if revised is view or heavier:
+            options = replace(whole.options, checkpoint=Checkpoint())
+            earlier = found.partition.labels.astype(np.int64)
+            problem = replace(whole.on(revised), options=options, earlier=earlier)
+            found, chosen = _search_by_rule(problem, request)
+    return problem, found, chosen
 
 
 def _search_by_rule(problem: Problem, request: Request) -> tuple[Found, Selection | None]:

@@ -205,6 +205,7 @@ class Model:
                     best = best if best and best.evidence >= model.evidence else model
                 counts.forget_designs(but=best.prior[:2] if best else None)
         assert best is not None
+        vars(counts).pop("_layered", None)  # the search holds several models, and this is large
         if corrections is None:
             counts.best_priors.add(best.prior)
         return best

@@ -13,7 +13,7 @@ from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.splitting import Splits, propose_splits
 
 _FEW_MOVED = 0.02  # of the nodes; from here on, those that were sure are not asked again
-_HALVINGS = 2
+_HALVINGS, _ROUGH_SWEEPS = 2, 3
 
 
 class HasEvidence(Protocol):
@@ -93,7 +93,7 @@ CHEAP = [sweep, choose_prior, merge, dissolve]
 
 def constrained(problem: Problem, partition: Partition) -> Partition:
     """The nearest partition that has the given number of groups, or at most the most allowed."""
-    most = problem.k or problem.max_k
+    most, forced = problem.k or problem.max_k, False
     if partition.k > most:
         numbers, model = merging.merge_down(partition.model, most)
         partition = problem.merged(partition, numbers, problem.family.best(model.counts))
@@ -105,20 +105,24 @@ def constrained(problem: Problem, partition: Partition) -> Partition:
             largest = np.flatnonzero(partition.labels == partition.sizes.argmax())
             gains = np.where(partition.sizes == largest.size, 0, -np.inf)
             splits = Splits(gains, largest[: largest.size // 2])
+        forced |= not (splits.gains > 0).any()
         count = min(most - partition.k, max(int(np.sum(splits.gains > 0)), 1 + partition.k // 2))
-        partition = swept(problem, _with_splits(problem, partition, splits, count), keep=True)
-    return swept(problem, partition)
+        partition = swept(problem, _with_splits(problem, partition, splits, count), rough=True)
+    # Splits that nothing called for only crawl, so they get no more sweeps.
+    return partition if forced else swept(problem, partition)
 
 
-def swept(problem: Problem, partition: Partition, keep: bool = False) -> Partition:
-    """`partition` after sweeps. With K given, or with `keep`, no group is emptied."""
+def swept(problem: Problem, partition: Partition, rough: bool = False) -> Partition:
+    """`partition` after sweeps. With K given, or in a `rough` few, no group is emptied."""
     if partition.settled:
         return partition
     wanted, gained, judged = problem.view.is_active, 0.0, partition.evidence
-    for _ in range(settings.MOST_SWEEPS if partition.k > 1 else 0):
+    for _ in range(0 if partition.k == 1 else _ROUGH_SWEEPS if rough else settings.MOST_SWEEPS):
         labels, uncertainty = problem.update(partition.labels, partition.model.scores(), wanted)
         movers = np.flatnonzero(labels != partition.labels)
-        steps = _partial_moves(problem, partition, labels, movers, keep or partition.k == problem.k)
+        steps = _partial_moves(
+            problem, partition, labels, movers, rough or partition.k == problem.k
+        )
         before, better = partition, first_better(partition, steps)
         settled = better is None or movers.size <= settings.SETTLED * problem.n
         partition = replace(better or partition, uncertainty=uncertainty, settled=settled)

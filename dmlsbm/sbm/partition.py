@@ -1,6 +1,6 @@
 """A labelling with its counts and model, and the problem that it answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -96,6 +96,11 @@ class Problem:
     def sampled_entries(self) -> int:
         """At least enough to say something of each node."""
         return max(self.plan.sampled_entries, 2 * self.n)
+
+    def on(self, view: View) -> "Problem":
+        """The same problem for another view of the network."""
+        degrees = self.degrees if view is self.view else DegreeModel.of(view)
+        return replace(self, view=view, degrees=degrees)
 
     def one_group(self) -> Partition:
         return self.partition(np.zeros(self.view.n_nodes, np.uint8), 1)

@@ -89,6 +89,12 @@ def without_repeats(view: View, labels: np.ndarray | None = None) -> View:
     return discounted.scaled(1 / max(kept, kept + left.design_effect - 1))
 
 
+@progress.stage("degrees")
+def excess_repeats(view: View, labels: np.ndarray | None = None) -> float:
+    """By what share repeated pairs raise the variance, beyond what these groups would."""
+    return _Repeats(view, labels).design_effect - 1
+
+
 class _Repeats:
     """From a sample of nodes: the products of the weights of two edges in different channels that
     go to one neighbour, as observed, and as expected if neighbours are drawn by their degrees."""
@@ -102,33 +108,32 @@ class _Repeats:
         if not edges.weights.size:
             self.design_effect, self.correlation, self.mean_weight = 1.0, 0.0, 1.0
             return
-        if labels is None:
-            groups, volumes, squares = (
-                0 * nodes,
-                degrees.sum(keepdims=True),
-                (degrees @ degrees)[None],
-            )
-        else:
-            groups = labels[edges.neighbours]
-            volumes, squares = np.bincount(labels, degrees), np.bincount(labels, degrees**2)
-        collisions = squares / np.maximum(volumes, 1e-30) ** 2
+        labels = np.zeros(degrees.size, np.uint8) if labels is None else labels
+        volumes, squares = np.bincount(labels, degrees), np.bincount(labels, degrees**2)
+        groups, k = labels[edges.neighbours].astype(np.int64), volumes.size
         # Each node counts alike, or a few hubs would decide.
         shares = 1 / degrees[sample]
 
-        def sum_of_squares(columns: np.ndarray, values: np.ndarray, each: np.ndarray) -> float:
-            """Σ over nodes of its share times Σ over columns of each * (the summed values)²."""
-            width = int(columns.max()) + 1
-            sums = sp.csr_array((values, (nodes, columns)), (sample.size, width)).tocoo()
-            return float((shares[sums.row] * each[sums.col % each.size]) @ sums.data**2)
+        def sum_of_squares(columns: np.ndarray, values: np.ndarray, by_group: bool) -> float:
+            """Σ over nodes of its share times Σ over columns of (the summed values)². `by_group`,
+            each is times the chance that two edges to the column's group have one end."""
+            shape = sample.size, int(columns.max()) + 1
+            sums = sp.csr_array((values, (nodes, columns)), shape).tocoo()
+            chances = shares[sums.row]
+            if by_group:
+                group, node = sums.col % k, sample[sums.row]
+                own = degrees[node] * (labels[node] == group)
+                chances = chances * (squares[group] - own**2) / (volumes[group] - own + 1e-9) ** 2
+            return float(chances @ sums.data**2)
 
         signs = 1 + view.reweighting.split_signs
-        by_channel = edges.channels.astype(np.int64) // signs * collisions.size + groups
+        by_channel = edges.channels.astype(np.int64) // signs * k + groups
         single = shares[nodes] @ weights**2
         # Signed edges can also repeat in the difference between their two channels.
         signed = [weights, weights * view.signs[edges.channels]][:signs]
-        observed = [sum_of_squares(edges.neighbours, each, np.ones(1)) - single for each in signed]
+        observed = [sum_of_squares(edges.neighbours, each, False) - single for each in signed]
         expected = [
-            sum_of_squares(groups, each, collisions) - sum_of_squares(by_channel, each, collisions)
+            sum_of_squares(groups, each, True) - sum_of_squares(by_channel, each, True)
             for each in signed
         ]
         excess = max(np.subtract(observed, expected))

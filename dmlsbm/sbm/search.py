@@ -31,9 +31,10 @@ def search(problem: Problem) -> Found:
             found, settled = climb(problem, found, moves.CHEAP)
         elif problem.k not in (None, found.k):
             continue
+        confirmed = best is not None and _confirms(problem, found, best)
         if best is None or found.evidence > best.evidence:
             best, converged = starts.note(found), settled
-        if is_convincing(problem, best):
+        if confirmed or is_convincing(problem, best):
             if not starts.may_miss_groups:
                 break
             if (finer := attempt(problem, best, moves.split)) is best:
@@ -74,6 +75,12 @@ def is_convincing(problem: Problem, partition: Partition) -> bool:
     if partition.evidence < settings.DECISIVE or partition.expected_error > doubt:
         return partition.k == problem.k == 1
     return problem.k is None or next(moves.merge(problem, partition), None) is None
+
+
+def _confirms(problem: Problem, found: Partition, best: Partition) -> bool:
+    """Whether a second start has reached the same height, where more starts would be dear."""
+    near = abs(found.evidence - best.evidence) < settings.SETTLED * best.evidence
+    return near and not problem.has_budget
 
 
 def has_structure(problem: Problem, partition: Partition) -> bool:

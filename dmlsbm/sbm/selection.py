@@ -101,7 +101,7 @@ def by_cross_validation(problem: Problem) -> Selection:
         labels = embedding.spherical_labels(
             embedding.embed(ritz, k), k, options.n_init, options.seed
         )
-        fit = moves.swept(training, training.partition(view.of_all_nodes(labels), k), keep=True)
+        fit = moves.swept(replace(training, k=k), training.partition(view.of_all_nodes(labels), k))
         everything = count_edges(view, fit.labels, fit.k).edges.scaled(view.scales).dense()
         fits[k] = fit.model.counts, np.maximum(everything - fit.model.counts.edges.dense(), 0)
 

@@ -14,6 +14,9 @@ KNEE = 0.25
 # Repeated pairs are discounted once they raise the variance of a pair's total by this factor.
 # Below it, chance cuts of a random graph still lose to the prior.
 DESIGN_EFFECT = 1.15
+# Groups from Louvain's method are trusted to account for repeats if they leave less than this share
+# of them. Those that it finds in a random graph leave most.
+UNEXPLAINED = 0.25
 
 # The model
 

@@ -17,7 +17,7 @@ from dmlsbm.sbm.partition import Partition, Problem
 
 # Sampled from a group for their profiles, whichever is more. The rest follow in sweeps.
 _MEMBERS, _GROUP_ENTRIES = 500, 2**16
-_PROFILE_ENTRIES = 2**20  # in all, or an eighth of the network's if that is more
+_PROFILE_ENTRIES = 2**19  # in all, or an eighth of the network's if that is more
 _LANCZOS_STEPS, _MIXTURE_STEPS = 10, 6
 _TINY = 1e-30
 

@@ -9,7 +9,6 @@ import numpy as np
 from dmlsbm.engine import progress
 from dmlsbm.labels import compact
 from dmlsbm.sbm import merging, preprocess
-from dmlsbm.sbm.degrees import DegreeModel
 from dmlsbm.sbm.dynamic import chain, windows
 from dmlsbm.sbm.dynamic.paths import Paths, Timeline
 from dmlsbm.sbm.level import choose_level
@@ -58,8 +57,7 @@ def track(line: Timeline, window: int | None) -> Tracking:
 def _without_moves(line: Timeline, fixed: Paths) -> Tracking:
     """The static fit, in which repeated pairs are discounted."""
     problem = replace(line.problem, earlier=fixed.labels[0].astype(np.int64))
-    if (view := preprocess.without_repeats(problem.view, fixed.labels[0])) is not problem.view:
-        problem = replace(problem, view=view, degrees=DegreeModel.of(view))
+    problem = problem.on(preprocess.without_repeats(problem.view, fixed.labels[0]))
     found = search(problem)
     if structure := has_structure(problem, found.partition):
         found = choose_level(problem, found)[1]

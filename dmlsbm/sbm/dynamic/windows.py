@@ -7,7 +7,6 @@ import numpy as np
 from dmlsbm.engine import progress
 from dmlsbm.engine.view import weight_statistics
 from dmlsbm.labels import best_matching, compact
-from dmlsbm.sbm.degrees import DegreeModel
 from dmlsbm.sbm.dynamic.paths import Paths, Timeline
 from dmlsbm.sbm.partition import Problem
 from dmlsbm.sbm.search import search
@@ -85,4 +84,4 @@ def _window_problem(line: Timeline, window: np.ndarray, k: int | None) -> Proble
     n = view.active.size
     # Nodes that moved within the window fit no group, so a thorough search would labour.
     problem = replace(problem, k=k and min(k, n), max_k=min(problem.max_k, n), budget=0)
-    return replace(problem, view=view, degrees=DegreeModel.of(view))
+    return problem.on(view)
