@@ -40,15 +40,16 @@ def multiply_squares(
     damping: np.ndarray | None = None,
     factors: Handle = UNSCALED,
     bound: float | None = None,
+    share: float = 1.0,
 ) -> Tall:
     """Σ_c (A_cᵀ A_c − D_c) x, where D_c is the diagonal of A_cᵀ A_c, or 0 without `debias`.
 
     With `damping`, a path through node k counts 1 / (k's degree in c + damping[c]). With a `bound`
     on the product's entries before `factors`, it is summed in fixed point, and so does not depend
-    on how the work is divided.
+    on how the work is divided. With a `share` below 1, it is estimated from that share of the k.
     """
-    unit = 1.0 if bound is None else 2.0 ** np.ceil(np.log2(bound) - 30)
-    args = view.scales, np.empty(0) if damping is None else damping, debias, 1 / unit
+    unit = 1.0 if bound is None else 2.0 ** np.ceil(np.log2(bound / share) - 30)
+    args = view.scales, np.empty(0) if damping is None else damping, debias, 1 / unit / share, share
     dtype = np.float32 if bound is None else np.int32
     return side_by_side(
         [

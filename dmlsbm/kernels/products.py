@@ -6,10 +6,12 @@ Channel c stands for the matrix `scales[c]` times its weights; a scale of 0 skip
 import numpy as np
 
 from dmlsbm.compiler import kernel
+from dmlsbm.kernels.hashing import uniform
 from dmlsbm.kernels.lanes import WIDTH, accumulate, load, prefetch, splat, store
 from dmlsbm.kernels.layout import Block
 
 _AHEAD = np.uint64(32)  # entries between asking for a row of x and using it
+_RUN = 64
 
 
 @kernel
@@ -21,12 +23,14 @@ def add_squares(
     damping: np.ndarray,
     debias: bool,
     multiple: float,
+    share: float,
 ) -> None:
     """y += multiple * Σ (RᵀR − D) x, for the block's rows R of each channel; D = diag(RᵀR).
 
     A row is one step i - k - j between each two of node k's neighbours. So add up the
     neighbours' rows of x, and give each neighbour that sum less its own part: the diagonal is
-    never formed. With `damping`, row k counts 1 / (its degree + damping[channel]).
+    never formed. With `damping`, row k counts 1 / (its degree + damping[channel]). Only a
+    `share` of the rows take part, drawn in runs so that prefetching still pays.
     """
     columns, weights, row_ptr = block.columns, block.weights, block.row_ptr
     weighted, last = weights.size > 0, np.uint64(columns.size - 1)
@@ -35,6 +39,8 @@ def add_squares(
         if scale == 0:
             continue
         for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
+            if share < 1 and uniform(block.start + 1, row // _RUN) >= share:
+                continue
             first, end = np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])
             total, degree = splat(0), 0.0
             for entry in range(first, end):

@@ -32,7 +32,7 @@ def discounted(block: Block, scales: np.ndarray, correlation: float, signs: int)
     weights = np.ones(block.columns.size, np.float32)
     if block.weights.size:
         weights[:] = block.weights
-    ptr, spans = rows_by_node(block, scales)
+    ptr, spans = rows_by_node(block, scales, np.ones(block.stop - block.start, np.bool_))
     keys, totals, places = np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64)
     for local in range(ptr.size - 1):
         count = 0

@@ -27,7 +27,7 @@ def select_entries(
 
     Each pair of nodes is kept with this `chance`; with `labels`, only if both have the same.
     """
-    ptr, spans = rows_by_node(block, scales)
+    ptr, spans = rows_by_node(block, scales, wanted)
     room, counts, count = block.columns.size + 1, np.zeros(wanted.size, np.uint32), 0
     channels, neighbours = np.empty(room, np.uint32), np.empty(room, np.uint32)
     weights = np.empty(room, np.float32)

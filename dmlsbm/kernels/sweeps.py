@@ -122,7 +122,7 @@ def choose_sparsely(
     """
     (vote_ptr, candidates, values), per_edge, timing = votes, terms.per_edge, terms.timing
     columns, weights, offsets = block.columns, block.weights, terms.offsets[0]
-    ptr, spans = rows_by_node(block, terms.scales)
+    ptr, spans = rows_by_node(block, terms.scales, wanted)
     totals, met = np.zeros(k, np.float32), np.zeros(k, np.bool_)
     groups, scores = np.empty(k + 1, np.uint32), np.empty(k, np.float32)
     by_channel = len(per_edge) > 1 or timing.size > 0
@@ -131,7 +131,7 @@ def choose_sparsely(
         own, count = labels[block.start + local], 0
         if wanted[local] and own < k:
             groups[0], met[own], count = own, True, 1
-        first, n_rows, degree = ptr[local], (ptr[local + 1] - ptr[local]) * wanted[local], 0.0
+        first, n_rows, degree = ptr[local], ptr[local + 1] - ptr[local], 0.0
         for row in range(n_rows):
             channel, in_row = spans[first + row, 2], np.float32(0)
             base, scale = np.uint64(terms.slots[channel] * (k + 1)), terms.scales[channel]

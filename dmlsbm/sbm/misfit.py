@@ -8,7 +8,7 @@ from dmlsbm.sbm import settings
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.partition import Partition, Problem
 
-_NODES, _ENTRIES = 2000, 2**19  # sampled
+_NODES, _ENTRIES = 2000, 2**17  # sampled
 
 
 def misfits(problem: Problem, fit: Partition) -> bool:

@@ -223,14 +223,15 @@ class Model:
         yield (model := at(-2))
         if shared and counts.edges.transposes.size > counts.slices:
             yield model.varying(model.by_layer.best_concentration())
-        power = -1
-        while (higher := at(power)).edge_evidence > model.edge_evidence + 1e-6:
+        power, start = -1, round(math.log(model.background_variance() + _TINY, 4))
+        while power < 1 and (higher := at(power)).edge_evidence > model.edge_evidence + 1e-6:
             yield (model := higher)
             power += 1
-        if (start := round(math.log(model.background_variance() + _TINY, 4))) > power:
+        if start > power or power == 1:
+            start = max(start, power)
             yield (model := at(start))
             for step in (-1, 1):
-                for each in range(start + step, power if step < 0 else start + 4, step):
+                for each in range(start + step, power - 1 if step < 0 else start + 8, step):
                     if not (other := at(each)).edge_evidence > model.edge_evidence:
                         break
                     yield (model := other)

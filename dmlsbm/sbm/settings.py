@@ -54,6 +54,8 @@ ANNEALED_GROUPS = 8, 32  # when K is not given; merges and splits do the rest
 PATIENCE = 10
 # The spectral start looks for this many groups when K is not given: one block of vectors.
 SPECTRAL_GROUPS = 14
+# With so many entries a node, a clear network shows its groups in the first few products.
+PLENTY = 80
 # Samples of the edges keep this many entries a node, on average. With more, a sample shows groups
 # no better, and costs as much as the network.
 SAMPLED_DEGREE = 40

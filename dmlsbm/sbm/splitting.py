@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from scipy.special import betaln, entr, expit, xlogy
 
 from dmlsbm.engine.samples import Adjacency, sample_rows
+from dmlsbm.sbm import settings
 from dmlsbm.sbm.degrees import Correction, timing_factors
 from dmlsbm.sbm.partition import Partition, Problem
 
@@ -171,7 +172,8 @@ def split_by_inner_edges(problem: Problem, partition: Partition) -> Splits:
     """Halves that differ only in the edges inside the group, in either sense in each layer."""
     view, k, table = problem.view, partition.k, partition.model.counts.edges
     inside = table.weights[table.groups == table.partners].sum() / table.weights.sum()
-    chance = problem.sampled_entries / max(inside * view.entries, 1)
+    room = min(problem.sampled_entries, max(settings.SAMPLED_DEGREE * problem.n, _PROFILE_ENTRIES))
+    chance = room / max(inside * view.entries, 1)
     edges = sample_rows(
         view, view.active, inside=partition.labels, chance=chance, seed=problem.seed()
     )

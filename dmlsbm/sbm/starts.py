@@ -55,6 +55,13 @@ class Starts:
                 yield moves.completed(self.problem, labels, groups.size)
                 self.may_miss_groups = self.problem.k is None
 
+    def sampled_spectral(self) -> Iterator[Partition]:
+        """Where degrees show groups, one product sharpens them, even with a sample of the paths."""
+        share = settings.PLENTY * self.problem.n / self.view.entries
+        worth_it = share < 2 / 3 and self._width == block_width(1) and not self.problem.is_small
+        if worth_it and _degrees_show_groups(self.view):
+            yield next(self._spectral_attempts(share))
+
     def early_spectral(self) -> Iterator[Partition]:
         """k-means on the leading eigenvectors of the squares, after the solver's first steps."""
         if self._width <= 2 * block_width(1):
@@ -177,13 +184,13 @@ class Starts:
         labels = embedding.spherical_labels(rows, k, self.options.n_init, self.problem.seed())
         return self.problem.partition(self.view.of_all_nodes(labels), k)
 
-    def _spectral_attempts(self) -> Iterator[Partition]:
+    def _spectral_attempts(self, share: float = 1.0) -> Iterator[Partition]:
         """Sweeps cost less than products, so labels are tried as soon as there may be signal, each
         time the products have doubled, and when all of a given K directions have come out."""
         k = self.problem.k
         due = 1 if _degrees_show_groups(self.view) else 3
         awaited = k is not None and 1 < k < self._width
-        for ritz in embedding.squares_steps(self.view, self._width, self.options):
+        for ritz in embedding.squares_steps(self.view, self._width, self.options, share):
             self.ritz, final = ritz, embedding.is_final(ritz, k or settings.SPECTRAL_GROUPS // 2)
             emerged = awaited and k is not None and _have_emerged(ritz, k)
             if final or emerged or ritz.iterations >= due:
@@ -195,6 +202,7 @@ class Starts:
 
 ORDER = [
     "earlier",
+    "sampled_spectral",
     "early_spectral",
     "multilevel",
     "spectral",

@@ -56,10 +56,12 @@ def eigenpairs(
         yield ritz
 
 
-def squares_steps(view: View, width: int, options: SolverOptions) -> Iterator[Ritz]:
+def squares_steps(
+    view: View, width: int, options: SolverOptions, share: float = 1.0
+) -> Iterator[Ritz]:
     """`eigenpairs` of the normalised bias-adjusted squares."""
-    operator = normalised_squares(view)
-    return eigenpairs(operator, width, options, "normalised-squares", may_stop_early=True)
+    operator, name = normalised_squares(view, share), "sampled" if share < 1 else "normalised"
+    return eigenpairs(operator, width, options, f"{name}-squares", may_stop_early=True)
 
 
 def is_final(ritz: Ritz, k: int) -> bool:

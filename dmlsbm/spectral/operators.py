@@ -36,6 +36,7 @@ class Squares(LayerOperator):
     debias: bool = True
     damping: np.ndarray | None = None
     bound: float | None = None
+    share: float = 1.0  # of the middle nodes of two-step paths that are sampled
 
     def __matmul__(self, x: Tall) -> Tall:
         return products.multiply_squares(
@@ -45,6 +46,7 @@ class Squares(LayerOperator):
             damping=self.damping,
             factors=self.factors,
             bound=self.bound,
+            share=self.share,
         )
 
 
@@ -58,14 +60,14 @@ class Sum(LayerOperator):
         return products.multiply_sum(self.view, x, self.weights, self.factors)
 
 
-def normalised_squares(view: View) -> Squares:
+def normalised_squares(view: View, share: float = 1.0) -> Squares:
     """The bias-adjusted squares, regularised at the middle of a two-step path and at its ends.
 
     A path through node k in layer l counts 1 / (d_lk + mean d_l), and each end 1 / √(d + mean d).
     The norm is then at most 1, which bounds the product with vectors of unit length.
     """
     factors, damping = _degree_factors(view), view.totals / view.active.size
-    return Squares(view, view.send(factors), damping=damping, bound=float(1 / factors.min()))
+    return Squares(view, view.send(factors), True, damping, float(1 / factors.min()), share)
 
 
 def normalised_sum(view: View) -> Sum:
