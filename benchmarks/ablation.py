@@ -21,18 +21,18 @@ from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, simulate
 from dmlsbm.sbm import moves, splitting, starts
 
-_LARGEST = 1000  # nodes of a labelled network; the run is long enough
+_LARGEST = 220  # nodes of a labelled network; the run is long enough
 PLANTED = {
-    "level": Workload(50_000, 16, 8, 12, power=None).draw_layers,
-    "faint": partial(Workload(20_000, 24, 16, 3, power=1).draw_layers, 1),
+    "level": Workload(20_000, 16, 8, 12, power=None).draw_layers,
+    "faint": partial(Workload(10_000, 24, 10, 2, power=1).draw_layers, 1),
     "hubs": Workload(5000, 8, 12, 8, hubs=True).draw_layers,
     "thin": lambda: simulate([500] * 2, [np.array([[3, 1], [1, 3]]) * 2e-5] * 1000, random_state=0),
     "degrees": lambda: simulate([300] * 2, [np.outer([1, 2], [1, 2]) * 0.01] * 8, random_state=0),
-    "town": partial(networks.power_law, 20_000, largest=1000),
-    "crossed town": partial(networks.power_law, 20_000, largest=1000, crossed=6),
-    "villages": partial(networks.power_law, 10_000, 20, 60, mixing=0.6),
+    "town": partial(networks.power_law, 8000, largest=400),
+    "crossed town": partial(networks.power_law, 8000, largest=400, crossed=6),
+    "villages": partial(networks.power_law, 5000, 20, 60, mixing=0.6),
     "disjoint": partial(networks.one_layer_each, 200, 2, 20),
-    "contacts": partial(networks.contacts, 10_000, 50, 40_000),
+    "contacts": partial(networks.contacts, 4000, 25, 16_000),
 }
 
 
@@ -54,7 +54,7 @@ def cases(folder):
         yield name, network, truth.max() + 1, partial(adjusted_rand_score, truth)
     for truth in sorted(folder.glob("*/truth.csv")) if folder else []:
         network, k, score = labelled(truth.parent)
-        if network.n_nodes <= _LARGEST and network.n_edges < 100 * _LARGEST:
+        if network.n_nodes <= _LARGEST and network.n_edges < 30 * _LARGEST:
             yield truth.parent.name, network, k, score
 
 

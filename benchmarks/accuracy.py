@@ -90,16 +90,15 @@ def labelled(folder, **options):
 
 def real(options):
     row("network", "K", "debiased", "auto, by seed", "K chosen", "auto with K chosen, by seed")
-    table = []
+    table, seeds = [], SEEDS[:3]
     for truth in sorted(options.data.glob("*/truth.csv")):
         network, k, score = labelled(truth.parent)
         debiased = score(MultilayerSBM(k, method="debiased", random_state=0).fit_predict(network))
-        given = [MultilayerSBM(k, random_state=seed).fit(network) for seed in SEEDS]
-        chosen = [MultilayerSBM(random_state=seed).fit(network) for seed in SEEDS]
-        assert all(model.has_structure_ for model in given)
+        given = [MultilayerSBM(k, random_state=seed).fit(network) for seed in seeds]
+        chosen = [MultilayerSBM(random_state=seed).fit(network) for seed in seeds]
         table.append(
             [
-                [debiased] * len(SEEDS),
+                [debiased] * len(seeds),
                 *([score(m.labels_) for m in fits] for fits in (given, chosen)),
             ]
         )

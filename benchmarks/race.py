@@ -2,7 +2,7 @@
 
     python -m benchmarks.race [WORKLOAD...] [--method debiased] [--quick]
 
-Passes are those with a panel + those with labels. The floor is one streaming read of the
+Passes are those with vectors + those with labels. The floor is one streaming read of the
 entries' indices. Peak memory is what each side allocates beyond the input. --quick runs smaller
 networks once, and fails if we make more errors than the baseline.
 """

@@ -15,9 +15,10 @@ from dmlsbm import MultilayerSBM, Network, simulate
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.engine.memory import planned_job
 from dmlsbm.sbm import moves, preprocess
+from dmlsbm.sbm.counts import Prior
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.fitting import Request, pose
-from dmlsbm.sbm.model import Model, Prior
+from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.modularity import Modularity
 from dmlsbm.sbm.planted import PlantedPartition
 from dmlsbm.sbm.search import attempt

@@ -46,7 +46,7 @@ class Plan:
     depth: int
     limit: int | None  # None if the job is too small to ask
     network_bytes: int  # all blocks, decoded, over all workers
-    panel_bytes: int  # blocks of vectors with a row for every node
+    vector_bytes: int  # blocks of vectors with a row for every node
     basis_bytes: int
     block_bytes: int  # blocks being decoded and worked on, or sent from the client's memory
     width: int
@@ -59,7 +59,7 @@ class Plan:
 
     @property
     def working_bytes(self) -> int:
-        own = self.panel_bytes + self.basis_bytes + self.block_bytes + self.table_bytes
+        own = self.vector_bytes + self.basis_bytes + self.block_bytes + self.table_bytes
         return own + (self.client_bytes if self.shares_process else _PROCESS_BYTES)
 
     @property
@@ -78,7 +78,7 @@ class Plan:
         limit = f", {size(self.limit)} each" if self.limit else ""
         return (
             f"workers: {self.workers} of {self.threads} thread(s){limit}\n"
-            f"vectors: {size(self.panel_bytes)} a worker\n"
+            f"vectors: {size(self.vector_bytes)} a worker\n"
             f"solver basis: {size(self.basis_bytes)} a worker ({self.depth} blocks)\n"
             f"tables: {size(self.table_bytes)} a worker, for up to {self.max_groups:,} groups\n"
             f"blocks: about {size(self.network_bytes)} in all, {self.cached_share:.0%} cached\n"
@@ -160,7 +160,7 @@ def _options(blocks: Blocks, needs: Needs, executor: Executor) -> Iterator[Plan]
                 None,
                 network,
                 # The vectors as they arrive and as they are laid out, each thread's sum, the total.
-                panel_bytes=(3 + threads) * n_nodes * WIDTH * 4 + needs.path_bytes,
+                vector_bytes=(3 + threads) * n_nodes * WIDTH * 4 + needs.path_bytes,
                 basis_bytes=(depth + 3) * n_nodes * needs.width * 4 // len(workers),
                 block_bytes=sent + 3 * threads * largest,
                 width=needs.width,

@@ -44,7 +44,7 @@ def with_newcomers(
     return network, labels, wanted
 
 
-def _bordered(ties: sp.csr_array, directed: bool) -> sp.csr_array:
-    """A square layer of the fitted nodes and then the new ones, with only the ties between them."""
-    back = sp.csr_array(ties.shape[::-1]) if directed else ties.T
-    return sp.block_array([[None, back], [ties, None]], format="csr")
+def _bordered(edges: sp.csr_array, directed: bool) -> sp.csr_array:
+    """A square layer of the fitted nodes and then the new ones, with only the edges between them."""
+    back = sp.csr_array(edges.shape[::-1]) if directed else edges.T
+    return sp.block_array([[None, back], [edges, None]], format="csr")

@@ -1,7 +1,7 @@
-"""Drawing the ties of a block model, one tile of the adjacency matrix at a time.
+"""Drawing the edges of a block model, one tile of the adjacency matrix at a time.
 
 A tile is a pair of node ranges in one layer, with a random stream of its own. The blocks on both
-sides of a tile draw it and get the same ties, so blocks never have to talk to each other.
+sides of a tile draw it and get the same edges, so blocks never have to talk to each other.
 """
 
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def _find(reach: np.ndarray, guide: np.ndarray, first: int, last: int, where: fl
 
 
 @kernel
-def draw_ties(
+def draw_edges(
     stream: int,
     probabilities: np.ndarray,
     cells: Cells,

@@ -10,9 +10,9 @@ NO_WEIGHTS = np.empty(0, np.float32)
 class Block(NamedTuple):
     """The non-empty rows of nodes `start` to `stop`, in every channel.
 
-    A channel is one adjacency matrix. Undirected layer l is channel l, with each tie stored in
-    both of its rows. Directed layer l is channels 2l (ties sent) and 2l + 1 (its transpose), so
-    whoever holds a node's block holds all of its ties.
+    A channel is one adjacency matrix. Undirected layer l is channel l, with each edge stored in
+    both of its rows. Directed layer l is channels 2l (edges sent) and 2l + 1 (its transpose), so
+    whoever holds a node's block holds all of its edges.
 
     Rows are sorted by channel, then node; a row's columns ascend strictly and skip its own node.
     Index arrays are uint32, which spares the kernels Numba's test for negative indices.

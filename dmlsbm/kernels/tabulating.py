@@ -1,4 +1,4 @@
-"""Loops over the rows of an edge table: numbering its names, and dealing its ties to blocks."""
+"""Loops over the rows of an edge table: numbering its names, and dealing its edges to blocks."""
 
 from typing import Any
 
@@ -130,7 +130,7 @@ def deal(
     n_blocks: int,
     directed: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int]:
-    """Both entries of each tie, grouped by block. Loops and weights of 0 are left out.
+    """Both entries of each edge, grouped by block. Loops and weights of 0 are left out.
 
     `rows` is 3 x m: sources, targets and layers. `places[source]` is the node and its block, and
     `layers[layer]` the layer's position. Returns the entries (channel, row, column), their

@@ -14,7 +14,8 @@ from dmlsbm.plot import style
 _SCORES = {
     "split-merge": "log Bayes factor against one group",
     "eigengap": "eigenvalue K over the next",
-    "modularity": "modularity",
+    "planted-partition": "log-likelihood ratio against one group",
+    "modularity": "weight inside groups, above chance",
     "cross-validation": "gain in held-out log-likelihood",
 }
 _OFF_SCALE = 2  # times the second eigenvalue

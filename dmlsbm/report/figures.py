@@ -52,7 +52,7 @@ def _further(network: Network, model: Any) -> np.ndarray | None:
     if (
         network.n_edges > _CHEAP
         or any(setting is not None for setting in altered)
-        or (model.selection_ and model.selection_.rule in ("eigengap", "modularity"))
+        or (model.selection_ and model.selection_.rule == "eigengap")
         or model.directions != "both"
         or model.method not in ("auto", "debiased", "squares", "sum")
     ):

@@ -11,8 +11,9 @@ import numpy as np
 from dmlsbm.engine import progress
 from dmlsbm.engine.sweeps import DENSE_GROUPS
 from dmlsbm.sbm import settings
+from dmlsbm.sbm.counts import Prior
 from dmlsbm.sbm.degrees import Correction
-from dmlsbm.sbm.model import Model, Prior
+from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.moves import is_hopeless, with_best_prior
 from dmlsbm.sbm.partition import Partition, Problem
 

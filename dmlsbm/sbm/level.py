@@ -14,8 +14,9 @@ import numpy as np
 from dmlsbm.engine import progress
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.sbm import merging, settings
+from dmlsbm.sbm.counts import Prior
 from dmlsbm.sbm.misfit import misfits
-from dmlsbm.sbm.model import Model, Prior
+from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.modularity import Modularity
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.planted import PlantedPartition

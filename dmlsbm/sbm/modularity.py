@@ -10,9 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from dmlsbm.engine.sweeps import Scores
+from dmlsbm.sbm.counts import BlockCounts, Prior
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.likelihood import Arrays
-from dmlsbm.sbm.model import BlockCounts, Model, Prior
+from dmlsbm.sbm.model import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,9 @@ from dmlsbm.engine.memory import Plan
 from dmlsbm.engine.view import View
 from dmlsbm.labels import compact
 from dmlsbm.sbm import settings
+from dmlsbm.sbm.counts import BlockCounts, Prior
 from dmlsbm.sbm.degrees import DegreeModel, timing_factors
-from dmlsbm.sbm.model import BlockCounts, Model, Prior
+from dmlsbm.sbm.model import Model
 from dmlsbm.spectral.embedding import SolverOptions
 
 

@@ -13,8 +13,8 @@ from dmlsbm.engine.threads import thread_map
 from dmlsbm.engine.view import View
 from dmlsbm.sbm import moves, settings
 from dmlsbm.sbm.annealing import annealed, sharpened
+from dmlsbm.sbm.counts import Prior
 from dmlsbm.sbm.degrees import Correction
-from dmlsbm.sbm.model import Prior
 from dmlsbm.sbm.multilevel import multilevel
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.spectral import embedding

@@ -100,7 +100,7 @@ def draw_block(model: _Model, number: int, room: int) -> Block:
         for incoming in (False, True) if model.directed else (False,):
             settings = number, model.directed, incoming
             ends.append(
-                drawing.draw_ties(seed, probabilities, cells, *settings, rows, columns, ends[-1])
+                drawing.draw_edges(seed, probabilities, cells, *settings, rows, columns, ends[-1])
             )
     if ends[-1] >= room:
         return draw_block(model, number, ends[-1])

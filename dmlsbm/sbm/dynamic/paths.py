@@ -10,9 +10,10 @@ from dmlsbm.engine.executor import Handle
 from dmlsbm.engine.paths import update_paths
 from dmlsbm.labels import compact
 from dmlsbm.sbm.assessment import Connectivity, sent_cells, weights_as_given
+from dmlsbm.sbm.counts import BlockCounts, Prior
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.dynamic.chain import Moves
-from dmlsbm.sbm.model import BlockCounts, Model, Prior
+from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.partition import Problem
 
 
