@@ -26,6 +26,8 @@ PLANTED = {
     "level": Workload(20_000, 16, 8, 12, power=None).draw_layers,
     "faint": partial(Workload(10_000, 24, 10, 2, power=1).draw_layers, 1),
     "hubs": Workload(5000, 8, 12, 8, hubs=True).draw_layers,
+    "30 groups": Workload(12_000, 16, 30, 6).draw_layers,
+    "40 level groups": Workload(8000, 16, 40, 4, power=None).draw_layers,
     "thin": lambda: simulate([500] * 2, [np.array([[3, 1], [1, 3]]) * 2e-5] * 1000, random_state=0),
     "degrees": lambda: simulate([300] * 2, [np.outer([1, 2], [1, 2]) * 0.01] * 8, random_state=0),
     "town": partial(networks.power_law, 8000, largest=400),

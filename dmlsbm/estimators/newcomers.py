@@ -45,6 +45,6 @@ def with_newcomers(
 
 
 def _bordered(edges: sp.csr_array, directed: bool) -> sp.csr_array:
-    """A square layer of the fitted nodes and then the new ones, with only the edges between them."""
+    """A square layer of the fitted nodes and then the new, with only the edges between them."""
     back = sp.csr_array(edges.shape[::-1]) if directed else edges.T
     return sp.block_array([[None, back], [edges, None]], format="csr")

@@ -72,11 +72,11 @@ class Starts:
                 if 2 * products > _EARLY_PRODUCTS or self._outgrown:
                     return
 
-    def multilevel(self, finer: float = 1) -> Iterator[Partition]:
+    def multilevel(self) -> Iterator[Partition]:
         """Louvain's method on the summed layers and on a sample of their squares."""
         problem, view = self.problem, self.view
         chance = problem.sampled_entries / view.entries
-        resolution = finer * max(np.sqrt(problem.n) / 15, 1)
+        resolution = max(np.sqrt(problem.n) / 15, 1)
 
         def cluster(job: tuple[Adjacency, int]) -> tuple[np.ndarray, float] | None:
             best = None
@@ -148,16 +148,6 @@ class Starts:
             drawn = problem.rng.integers(2 * k, size=labels.size)
             yield problem.partition(np.where(drawn < k, drawn, labels), k)
 
-    def restarts(self) -> Iterator[Partition]:
-        """Other draws of the first two, while the budget lasts."""
-        for _ in range(self.options.n_init):
-            if not self.problem.has_budget:
-                return
-            yield from self.multilevel(self.problem.rng.uniform(1, 3))
-            if self.ritz:
-                k = (self.best.k + 2 if self.best else self.problem.k) or 2
-                yield self._clustered(self.ritz, min(k, self.problem.most_groups))
-
     def note(self, best: Partition, outgrown: bool = False) -> Partition:
         if best.evidence > settings.DECISIVE:
             self.best, self._outgrown = best, outgrown
@@ -210,7 +200,6 @@ ORDER = [
     "degrees",
     "annealing",
     "perturbed",
-    "restarts",
 ]
 
 
