@@ -25,11 +25,13 @@ try:
 finally:
     print(peak_bytes())
 """
+DEGREE = 0.4  # 200 edges a layer
 CASES = {
-    "365 layers": (lambda: equal_groups(1000, 50, 365, 1, 0.3), ()),
-    "365 layers, dynamic": (lambda: equal_groups(1000, 50, 365, 1, 0.3), ("--dynamic",)),
-    "2,000 layers": (lambda: equal_groups(1000, 50, 2000, 1, 0.3), ()),
-    "2,000 layers, K=100": (lambda: equal_groups(1000, 50, 2000, 1, 0.3), ("-k", "100")),
+    "365 layers": (lambda: equal_groups(1000, 50, 365, DEGREE, 0.3), ()),
+    "365 layers, dynamic": (lambda: equal_groups(1000, 50, 365, DEGREE, 0.3), ("--dynamic",)),
+    "2,000 layers": (lambda: equal_groups(1000, 50, 2000, DEGREE, 0.3), ()),
+    "2,000 layers, K=100": (lambda: equal_groups(1000, 50, 2000, DEGREE, 0.3), ("-k", "100")),
+    "2,000 denser layers, K=100": (lambda: equal_groups(1000, 50, 2000, 1, 0.3), ("-k", "100")),
     "city": (MANY_GROUPS["city"], ()),
 }
 

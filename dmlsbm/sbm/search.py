@@ -24,8 +24,8 @@ class Found(NamedTuple):
 def search(problem: Problem) -> Found:
     """The best partition found, with K given or not."""
     starts, best, converged = Starts(problem), None, False
-    for start in starts:
-        found, settled = moves.swept(problem, start), False
+    for found in starts:
+        found, settled = moves.swept(problem, found), False
         _trace("start", problem, found)
         if has_structure(problem, found):
             found, settled = climb(problem, found, moves.CHEAP)
@@ -47,15 +47,15 @@ def search(problem: Problem) -> Found:
 
 
 @progress.stage("refinement")
-def climb(problem: Problem, start: Partition, allowed: Sequence[Move]) -> tuple[Partition, bool]:
+def climb(problem: Problem, current: Partition, allowed: Sequence[Move]) -> tuple[Partition, bool]:
     """Make each move in turn, and keep it if the objective rises, until none does."""
-    current = moves.constrained(problem, start)
+    current = moves.constrained(problem, current)
     for _ in range(problem.options.max_iter):
-        before = current
+        k, before = current.k, current.evidence
         for move in allowed:
             current = attempt(problem, current, move)
-        gain = current.evidence - before.evidence
-        if current.k == before.k and gain < settings.SETTLED * abs(current.evidence) + 0.1:
+        gain = current.evidence - before
+        if current.k == k and gain < settings.SETTLED * abs(current.evidence) + 0.1:
             return current, True
     return current, False
 
