@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from scipy.special import entr
 
 from dmlsbm.engine import progress
 from dmlsbm.engine.samples import Adjacency, sample_rows, sample_square
@@ -98,8 +99,8 @@ class Starts:
             del graphs
             partitions = [
                 problem.partition(labels, int(labels.max()) + 1)
-                for labels, evidence in filter(None, found)
-                if evidence > 0 or problem.has_budget
+                for labels, gain in filter(None, found)
+                if gain > _label_cost(view.of_active(labels)) or problem.has_budget
             ]
         self.may_miss_groups = False
         partitions.sort(key=lambda partition: partition.evidence)
@@ -211,6 +212,10 @@ def eigenpairs_near(problem: Problem, partition: Partition) -> Ritz:
     noise = view.rows.random(width, problem.options.seed)
     first = view.rows.make("indicators", width, _add_indicators, noise, groups)
     return next(iterate(normalised_squares(view), width, lambda: first, may_stop_early=True))
+
+
+def _label_cost(labels: np.ndarray) -> float:
+    return float(labels.size * entr(np.bincount(labels) / labels.size).sum())
 
 
 def _add_indicators(noise: np.ndarray, groups: np.ndarray) -> np.ndarray:
