@@ -108,7 +108,9 @@ def fit_rates(
         for cell in range(weights.size):
             m, inside = weights[cell], np.int64(groups[cell] == partners[cell])
             mean = rates[channels[cell]] * expected[cell]
-            chosen = cell_values(m, mean, 0.0, prices[inside])[1] > 0
+            # The first rate is a mean that heavy cells pull up, and all others would fall short.
+            eligible = turn > 0 or inside or m > mean
+            chosen = eligible and cell_values(m, mean, 0.0, prices[inside])[1] > 0
             if chosen and dispersion:
                 background, own = cell_values(m, mean, dispersion, prices[inside])
                 chosen = own > background

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaln, gammaln
+from scipy.special import betaln, gammaln, kl_div
+
+from dmlsbm.sbm.settings import DECISIVE
 
 _PSEUDO_MOVES = 16.0  # by which a step leans on the other steps
 _RATES = 1e-7, 0.999
@@ -89,4 +91,8 @@ def learn_redraws(counts: np.ndarray, shares: np.ndarray, steps: np.ndarray) -> 
 
 
 def _lean(observed: np.ndarray, trials: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    return prior * (observed + _PSEUDO_MOVES) / (trials * prior + _PSEUDO_MOVES)
+    """Rates drawn towards the prior, but for those that pay for a rate of their own."""
+    expected = trials * prior
+    own = kl_div(observed, expected) > DECISIVE + np.log(observed.size)
+    leaning = prior * (observed + _PSEUDO_MOVES) / (expected + _PSEUDO_MOVES)
+    return np.where(own & (observed > expected), observed / np.maximum(trials, 1e-30), leaning)

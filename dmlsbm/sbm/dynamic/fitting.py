@@ -17,8 +17,10 @@ from dmlsbm.sbm.search import has_structure, search
 from dmlsbm.sbm.settings import DECISIVE
 
 _MOST_SWEEPS, _PATIENCE, _STEADY_SWEEPS = 48, 6, 3
+_LAGS = 2, 3
 _FIRST_RATE = 0.1  # the most that the chance of a redraw is taken to be before it is learnt
 _SETTLED = 1e-3  # the share of labels that changed
+_RATES_SETTLED = 0.02  # the change in the chances of moving, against their sum
 _NOISE = 1e-3  # of the evidence, by which two runs to one answer differ
 
 
@@ -75,17 +77,27 @@ def _climb(line: Timeline, start: Paths, rate: float) -> Paths:
     current = _swept(line, start, rate)
     while line.problem.k is None and (better := first_better(current, _fewer(line, current))):
         current = better
+    for lag in _LAGS:
+        # Two groups can swap numbers on the way through layers that hardly tell them apart.
+        labels = _with_kept_numbers(current.labels.copy(), current.k, lag)
+        if (labels != current.labels).any():
+            renumbered = _swept(line, line.paths(labels, current.k), _usual_rate(current))
+            current = first_better(current, [renumbered]) or current
     if current.moves.upheavals().size:
         # A badly started layer can keep itself going, by high rates of moving in and out again.
-        steady = _swept(line, current, np.median(current.switch_rates), _STEADY_SWEEPS)
-        current = current if _beats(current, steady) else steady
+        steady = _swept(line, current, _usual_rate(current), _STEADY_SWEEPS)
+        current = first_better(current, [steady]) or current
     return current
+
+
+def _usual_rate(paths: Paths) -> float:
+    return max(float(np.median(paths.switch_rates)), 1 / paths.labels.size)
 
 
 def _fewer(line: Timeline, paths: Paths) -> Iterator[Paths]:
     """Fixed groups need one more for each route that nodes take. Paths do not, so merge groups
     that are alike, and dissolve the smallest: many at once, and then fewer."""
-    rate = max(float(np.median(paths.switch_rates)), 1 / paths.labels.size)
+    rate = _usual_rate(paths)
     if paths.k > 1 and paths.moves.counts.size:
         numbers, merged = merging.merge_while_better(paths.model)
         if merged.k == paths.k:
@@ -130,15 +142,17 @@ def _swept(
             return best or before
         failures = 0 if best is None or _beats(paths, best) else failures + 1
         best = paths if best is None or paths.evidence > best.evidence else best
-        if (sweeps > steady and changed < _SETTLED) or failures >= _PATIENCE or paths.k == 1:
+        shifted = abs(rates - before.switch_rates).sum() - _RATES_SETTLED * rates.sum()
+        settled = sweeps > steady and changed < _SETTLED and shifted < 1 / line.problem.n
+        if settled or failures >= _PATIENCE or paths.k == 1:
             break
     return best or paths
 
 
-def _with_kept_numbers(labels: np.ndarray, k: int) -> np.ndarray:
-    """Renumber in place, so that a group's number goes with most of its members."""
-    for time in range(1, len(labels)):
-        before, now = labels[time - 1], labels[time]
+def _with_kept_numbers(labels: np.ndarray, k: int, lag: int = 1) -> np.ndarray:
+    """Renumber in place, so that a number goes with most of those who had it `lag` layers ago."""
+    for time in range(lag, len(labels)):
+        before, now = labels[time - lag], labels[time]
         moved = before[before != now]
         if (
             moved.size
