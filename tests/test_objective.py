@@ -17,10 +17,11 @@ from dmlsbm.engine.memory import planned_job
 from dmlsbm.sbm import moves, preprocess
 from dmlsbm.sbm.counts import Prior
 from dmlsbm.sbm.degrees import Correction
-from dmlsbm.sbm.fitting import Request, pose
+from dmlsbm.sbm.fitting import pose
 from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.modularity import Modularity
 from dmlsbm.sbm.planted import PlantedPartition
+from dmlsbm.sbm.request import Request
 from dmlsbm.sbm.search import attempt
 from dmlsbm.spectral.embedding import SolverOptions
 

@@ -17,6 +17,7 @@ class Reweighting:
     """A change to the weights, made to each block as it is loaded. The steps run in this order."""
 
     threshold: float | None = None  # an edge counts 1 if its |weight| is above this, else 0
+    left_out: bytes = b""  # `np.packbits` of a flag for each node: those flagged lose their edges
     thinning: Thinning | None = None
     split_signs: bool = False  # channel c becomes 2c (positive edges) and 2c + 1 (negative)
     log_knees: tuple[float, ...] = ()  # a weight w in channel c becomes w / (w + knee of c)
@@ -31,6 +32,10 @@ class Reweighting:
             if self.threshold > 0:
                 block = convert.keep_entries(block, abs(convert.weights_of(block)) > self.threshold)
             block = block._replace(weights=NO_WEIGHTS)
+        if self.left_out:
+            kept = np.unpackbits(np.frombuffer(self.left_out, np.uint8)) == 0
+            _, rows, columns, _ = convert.to_entries(block)
+            block = convert.keep_entries(block, kept[rows] & kept[columns])
         if self.thinning:
             block = self.thinning(block)
         if self.split_signs:
@@ -53,7 +58,9 @@ class Reweighting:
     @property
     def for_new_nodes(self) -> "Reweighting":
         """The same, without what was measured node by node."""
-        return replace(self, thinning=self.thinning and Thinning(self.thinning.counts))
+        return replace(
+            self, left_out=b"", thinning=self.thinning and Thinning(self.thinning.counts)
+        )
 
     def __bool__(self) -> bool:
         return self != Reweighting()

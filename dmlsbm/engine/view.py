@@ -49,7 +49,6 @@ class View:
     scales: np.ndarray  # a channel with 0 takes no part
     active: np.ndarray  # nor do the nodes that are not listed here
     entries: int
-    set_aside: int = 0  # how many nodes have edges, and yet are not active
 
     @property
     def n_nodes(self) -> int:
@@ -125,6 +124,10 @@ class View:
 
     def scaled(self, factors: Any) -> "View":
         return replace(self, scales=self.scales * factors)
+
+    def hiding(self, seed: int | None) -> "View":
+        """Without the edges of a tenth of the node pairs, which `seed` draws."""
+        return replace(self, reweighting=replace(self.reweighting, hiding=seed))
 
     def with_every_node(self) -> "View":
         return replace(self, active=np.arange(self.n_nodes, dtype=np.uint32))

@@ -21,8 +21,9 @@ from dmlsbm.labels import MAX_GROUPS
 from dmlsbm.network import Network, as_network
 from dmlsbm.sbm.dynamic.fitting import Tracking, track
 from dmlsbm.sbm.dynamic.paths import Timeline
-from dmlsbm.sbm.fitting import Request, check_enough_nodes, pose
+from dmlsbm.sbm.fitting import check_enough_nodes, pose
 from dmlsbm.sbm.preprocess import as_counts
+from dmlsbm.sbm.request import Request
 from dmlsbm.spectral.eigensolver import MAX_ITER
 from dmlsbm.spectral.embedding import SolverOptions
 

@@ -117,3 +117,13 @@ def earlier_labels(network: Network, init: Any, most: int) -> np.ndarray:
             "give them by node name."
         )
     return labels.astype(np.int64)
+
+
+def chance_rates(network: Network, chosen: np.ndarray) -> np.ndarray | None:
+    """For a co-expression network, the share of unrelated pairs that each chosen layer joins."""
+    if (shares := network.notes.get("chance_shares")) is None:
+        return None
+    densities = network.layer_edges / max(network.n_nodes * (network.n_nodes - 1) / 2, 1)
+    rates = np.zeros(network.n_layers)
+    rates[chosen] = (np.maximum(shares, 1e-12) * densities)[chosen]
+    return rates

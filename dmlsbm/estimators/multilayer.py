@@ -24,10 +24,12 @@ from dmlsbm.estimators.summary import describe_fit
 from dmlsbm.labels import MAX_GROUPS
 from dmlsbm.network import Network, as_network
 from dmlsbm.sbm.assessment import Assessment, assess
-from dmlsbm.sbm.fitting import METHODS, Clustering, Request, cluster
+from dmlsbm.sbm.fitting import METHODS, cluster
+from dmlsbm.sbm.request import Clustering, Request, Status
 from dmlsbm.sbm.selection import RULES
 from dmlsbm.spectral.eigensolver import MAX_ITER
 from dmlsbm.spectral.embedding import SolverOptions
+from dmlsbm.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,8 +74,12 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     Attributes
     ----------
     labels_ : array of n
-        In the order of `nodes_`. Group 0 is the largest; a node without edges gets -1, and so
-        under "auto" does one in a small component.
+        In the order of `nodes_`. Group 0 is the largest; a node in no group gets -1.
+    status_ : array of n
+        "assigned", or why a node is in no group: "isolated", or under "auto" "small component"
+        or, in a co-expression network, "background".
+    levels_ : list of arrays of n
+        Nested labellings from coarse to fine, of which `labels_` is one. `cut` gives any other.
     sender_labels_, receiver_labels_ : arrays of n
         With `directions="separate"`, where the other attributes describe the senders.
     n_clusters_ : int
@@ -85,14 +91,20 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         The mean weight over node pairs of each two groups. It is made when read, as is
         `probabilities_`; `connectivity_table()` is the sparse form.
     probabilities_, confidence_ : arrays of n x K and of n
-        Each node's probability of each group, and of its own.
+        Each node's probability of each group, and of its own. Where refits were made, a node is no
+        surer than it was to keep its group in them.
     log_likelihood_ : float
         Of the edges, as Poisson counts with the means `connectivity_`, without Σ log(weight!).
     layer_importance_ : array of L
         Each layer's share in telling the groups apart.
+    verdict_ : {"none", "unstable", "clear"}
+        The groups are no better than chance; or better, but not reproducible; or both.
+    stability_ : float or None
+        The mean adjusted Rand index with refits from other seeds, each without a tenth of the
+        edges. None where the block model fits, since none are then needed.
     has_structure_, evidence_ : bool, float
-        Whether the groups fit better than chance, and the objective of "auto": their log Bayes
-        factor against one group.
+        Whether the verdict is not "none", and the objective of "auto": the log Bayes factor against
+        one group of these groups or, if they are too many to beat chance, of their best unions.
     degree_correction_ : {"none", "node", "node-and-layer"}
     weights_ : array of L, or None
         The layers' weights in the leading sum of "weighted-sum".
@@ -197,9 +209,36 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
 
     @property
     def probabilities_(self) -> np.ndarray:
-        table = self._assessment.probabilities[self._own_rows]
-        outputs.check_fits("probabilities_", table.shape, 4, "Use confidence_.")
-        return table.toarray()
+        shape = self.labels_.size, self._assessment.posterior.shape[1]
+        outputs.check_fits("probabilities_", shape, 4, "Use confidence_.")
+        return self._assessment.probabilities(self._own_rows)
+
+    @property
+    def status_(self) -> np.ndarray:
+        names = np.array([each.name.lower().replace("_", " ") for each in Status], object)
+        return names[self._assessment.status[self._own_rows]]
+
+    @property
+    def levels_(self) -> list[np.ndarray]:
+        if self.directions == "separate":
+            return [self.labels_]
+        return [self.cut(k) for k in self._assessment.tree.levels]
+
+    def cut(self, k: int) -> np.ndarray:
+        """The labels with `k` groups, from the fit's tree: those for any two k are nested."""
+        check_is_fitted(self)
+        inputs.check_count("k", k)
+        if self.directions == "separate":
+            raise InputError("A tree of groups needs one labelling. Fit with directions='both'.")
+        tree = self._assessment.tree
+        if k == tree.answer.counts.k:
+            return self.labels_.copy()
+        if k > tree.merges.finest:
+            raise InputError(
+                f"The finest level of this fit has {counted(tree.merges.finest, 'group{}')}. For "
+                f"more, fit again with n_clusters={k}."
+            )
+        return tree.cut(k)
 
     @property
     def connectivity_(self) -> np.ndarray:
@@ -258,7 +297,12 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         chosen, weights = inputs.choose_layers(network, self.layers, self.layer_weights)
         k = None if isinstance(self.n_clusters, str) else int(self.n_clusters)
         settings = k, self.method, self.selection, self.max_clusters, weights, self.threshold
-        request = Request(*settings, roles_apart=apart)
+        request = Request(
+            *settings,
+            roles_apart=apart,
+            two_mode=bool(network.notes.get("bipartite")),
+            chance_rates=inputs.chance_rates(network, chosen),
+        )
         if init is not None:
             request = replace(request, earlier=inputs.earlier_labels(network, init, MAX_GROUPS))
         return chosen, request
@@ -288,6 +332,8 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self.weights_ = None if spectral.weights is None else spectral.weights[chosen, 0]
 
         self.layer_importance_ = assessment.layer_importance
-        self.log_likelihood_, self.evidence_ = assessment.log_likelihood, assessment.evidence
-        self.has_structure_ = clustering.has_structure
+        self.log_likelihood_, verdict = assessment.log_likelihood, clustering.verdict
+        self.verdict_, self.has_structure_ = verdict.name, verdict.has_structure
+        self.evidence_, self._supported = verdict.evidence, verdict.supported
+        self.stability_ = verdict.stability and verdict.stability.agreement
         self.degree_correction_ = assessment.correction.name.lower().replace("_", "-")

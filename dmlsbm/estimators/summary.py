@@ -1,22 +1,32 @@
 """A fit in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from dmlsbm.memberships import group_sizes
+from dmlsbm.sbm.request import Status
 from dmlsbm.sbm.selection import Selection
-from dmlsbm.sbm.settings import DECISIVE
+from dmlsbm.sbm.settings import CLEAR, DECISIVE
 from dmlsbm.wording import counted, first_few
 
 _SHOWN = 3  # layers
 _RULES = {
     "split-merge": "the split-merge search",
     "eigengap": "the largest eigenvalue gap",
-    "planted-partition": "the planted partition model, since no block model fits",
-    "modularity": "modularity, since no block model fits and finer groups are unstable",
+    "planted-partition": "the planted partition model",
+    "modularity": "modularity",
     "cross-validation": "cross-validation",
+}
+_REASONS = {
+    "planted-partition": "the block model misfits, and its groups change from refit to refit",
+    "modularity": "the block model misfits, and finer groups change from refit to refit",
+}
+_UNASSIGNED = {
+    Status.ISOLATED: "isolated node{}",
+    Status.SMALL_COMPONENT: "node{} in small components",
+    Status.BACKGROUND: "background node{}",
 }
 _NO_STRUCTURE = "No structure: no grouping that was found fits better than chance would."
 _CAPPED = (
@@ -31,19 +41,10 @@ def describe_fit(model: Any) -> str:
     found = f"Found {counted(groups, 'group{}')} of {first_few(sizes)} nodes"
     lines = [
         f"{found} (method {model.method}).",
-        *_isolated(model.labels_, model._assessment.n_set_aside),
+        *_unassigned(np.bincount(model._assessment.status[model._own_rows], minlength=len(Status))),
     ]
-    if model.selection_ is not None:
-        lines.append(describe_selection(model.selection_))
     if model.has_structure_:
-        confidence = model.confidence_[model.labels_ >= 0].mean()
-        lines.append(
-            f"Mean confidence {confidence:.3f}; degree correction: {model.degree_correction_}."
-        )
-        telling = _leading(model.layer_names_, model.layer_importance_)
-        lines.append(f"Most telling layers: {telling}.")
-        if model.evidence_ < 0:
-            lines.append("Yet as they stand these groups fit worse than chance: K may be too high.")
+        lines += _describe_structure(model)
     elif (best := _best_evidence(model)) > 0:
         lines.append(
             "No structure is established: groups fit only a little better than chance (log Bayes "
@@ -64,28 +65,57 @@ def describe_fit(model: Any) -> str:
     return "\n".join(lines)
 
 
+def _describe_structure(model: Any) -> Iterator[str]:
+    rule = model._assessment.tree.answer.family.rule
+    if model.selection_ is not None:
+        yield describe_selection(model.selection_, compared=model.stability_ is None)
+    if rule in _REASONS:
+        yield f"These groups are those of {_RULES[rule]}, because {_REASONS[rule]}."
+    yield f"Verdict: {model.verdict_}. {_grounds(model)}"
+    confidence = model.confidence_[model.labels_ >= 0].mean()
+    yield f"Mean confidence {confidence:.3f}; degree correction: {model.degree_correction_}."
+    if telling := _leading(model.layer_names_, model.layer_importance_):
+        yield f"Most telling layers: {telling}."
+
+
+def _grounds(model: Any) -> str:
+    if model.stability_ is not None:
+        agreement = np.floor(100 * model.stability_) / 100  # never rounded up past the threshold
+        text = (
+            "Refits without a tenth of the edges agree with these groups to an adjusted Rand index "
+            f"of {agreement:.2f}"
+        )
+        if model.verdict_ == "clear":
+            return f"{text}."
+        return f"{text}, below {CLEAR:g}. There is structure, but other cuts would do as well."
+    if model._supported:
+        return f"K is too high: merging these groups into {model._supported:,} fits better."
+    return "The groups beat chance, and the block model fits."
+
+
 def _best_evidence(model: Any) -> float:
     chosen = model.selection_
     weighed = chosen is not None and chosen.rule == "split-merge"
     return max(chosen.scores.values()) if weighed else model.evidence_
 
 
-def describe_selection(selection: Selection) -> str:
+def describe_selection(selection: Selection, compared: bool) -> str:
+    """Where the model misfits, its scores overstate every difference, and are not `compared`."""
     text = f"K={selection.k} was chosen by {_RULES[selection.rule]}"
-    if (other := selection.runner_up) is not None:
-        best, second = selection.scores[selection.k], selection.scores[other]
+    if compared and (other := selection.runner_up) is not None:
+        best, second = _figures(selection.scores[selection.k], selection.scores[other])
         text += (
-            f": a {'clear' if selection.clear else 'close'} choice, scoring {_figure(best)} "
-            f"against {_figure(second)} for K={other}"
+            f": a {'clear' if selection.clear else 'close'} choice, scoring {best} "
+            f"against {second} for K={other}"
         )
-        if second > best:
+        if other > selection.k and selection.scores[other] > selection.scores[selection.k]:
             text += f" (more groups must score {DECISIVE:g} higher)"
     return f"{text}. {_CAPPED}" if selection.capped else f"{text}."
 
 
 def describe_paths(model: Any) -> str:
     groups, layers = counted(model.n_clusters_, "group{}"), counted(len(model.labels_), "layer{}")
-    lines = [f"Found {groups} over {layers}.", *_isolated(model.labels_[0])]
+    lines = [f"Found {groups} over {layers}.", *_unassigned([0, np.sum(model.labels_[0] < 0)])]
     if model.n_clusters == "auto" and model.n_clusters_ == model.max_clusters:
         lines.append(_CAPPED)
     if not model.has_structure_:
@@ -102,11 +132,13 @@ def describe_paths(model: Any) -> str:
     return "\n".join(lines)
 
 
-def _isolated(labels: np.ndarray, set_aside: int = 0) -> list[str]:
-    count = np.count_nonzero(labels < 0) - set_aside
-    have = "node has" if count == 1 else "nodes have"
-    lines = [f"{count:,} isolated {have} the label -1."] if count else []
-    return lines + [f"{set_aside:,} nodes in small components have the label -1."] * (set_aside > 0)
+def _unassigned(counts: Sequence[int] | np.ndarray) -> list[str]:
+    """`counts` are by `Status`."""
+    return [
+        f"{counted(count, _UNASSIGNED[status])} {'has' if count == 1 else 'have'} the label -1."
+        for status, count in zip(Status, counts, strict=False)
+        if count and status is not Status.ASSIGNED
+    ]
 
 
 def _leading(names: Sequence[Any], shares: np.ndarray) -> str:
@@ -114,5 +146,8 @@ def _leading(names: Sequence[Any], shares: np.ndarray) -> str:
     return ", ".join(f"{names[at]} ({shares[at]:.1%})" for at in ranked if shares[at])
 
 
-def _figure(score: float) -> str:
-    return f"{score:,.0f}" if abs(score) >= 100 else f"{round(score, 6) + 0:.3g}"
+def _figures(*scores: float) -> list[str]:
+    """With enough decimals to tell them apart."""
+    gap = np.ptp(scores)
+    decimals = int(np.clip(np.ceil(-np.log10(gap or 1)) + 1, 0, 6))
+    return [f"{round(score, decimals) + 0:,.{decimals}f}" for score in scores]

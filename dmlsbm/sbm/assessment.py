@@ -12,9 +12,12 @@ from dmlsbm.engine.job import Job
 from dmlsbm.engine.reweighting import Reweighting
 from dmlsbm.engine.view import View
 from dmlsbm.labels import numbers_by_size, numbers_like
+from dmlsbm.sbm import settings
 from dmlsbm.sbm.degrees import Correction, timing_factors
-from dmlsbm.sbm.fitting import Clustering, Request
+from dmlsbm.sbm.hierarchy import Tree
 from dmlsbm.sbm.model import Model
+from dmlsbm.sbm.partition import Partition, Problem
+from dmlsbm.sbm.request import Clustering, Request, Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +63,34 @@ class Connectivity:
 @dataclass(frozen=True, eq=False)
 class Assessment:
     labels: np.ndarray  # as users see them
-    probabilities: sp.csr_array  # nodes x labels; a node in no group has a row of zeros
+    status: np.ndarray  # a `Status` for each node
+    posterior: sp.csr_array  # nodes x labels; a node in no group has a row of zeros
+    kept: np.ndarray | None  # each node's chance of keeping its group in refits, or in draws
+    tree: Tree
     placer: Placer
     connectivity: Connectivity
     log_likelihood: float
     layer_importance: np.ndarray
-    evidence: float
     correction: Correction
-    n_set_aside: int  # nodes in small components
 
     def confidence(self) -> np.ndarray:
         """The probability of each node's own label."""
-        table = self.probabilities.tocoo()
+        own = self._own_posterior()
+        if self.kept is None:
+            return own
+        return np.minimum(own, np.maximum(self.kept, np.float32(1 / self.posterior.shape[1])))
+
+    def probabilities(self, rows: slice) -> np.ndarray:
+        """The posterior, mixed with even odds as far as the refits lower a node's confidence."""
+        table, even = self.posterior[rows].toarray(), 1 / self.posterior.shape[1]
+        own = self._own_posterior()[rows]
+        doubt = ((own - self.confidence()[rows]) / np.maximum(own - even, 1e-9))[:, None]
+        table *= 1 - doubt
+        table += doubt * even
+        return table
+
+    def _own_posterior(self) -> np.ndarray:
+        table = self.posterior.tocoo()
         own = table.data * (table.col == self.labels[table.row])
         return np.bincount(table.row, own, self.labels.size).astype(np.float32)
 
@@ -95,7 +114,11 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
     scores = partition.model.scores()
     wanted = view.is_active if partition.uncertainty is None else partition.uncertainty > 0
     found = sweeps.posterior(view, partition.labels, scores, wanted, problem.factors)
-    probabilities = sp.csr_array(
+    stability = clustering.verdict.stability
+    status = np.where(final < 0, np.uint8(Status.ISOLATED), np.uint8(Status.ASSIGNED))
+    for reason, nodes in clustering.set_aside.items():
+        status[nodes] = reason
+    posterior = sp.csr_array(
         (found.data, numbers[found.indices], found.indptr), (final.size, width)
     )
 
@@ -113,7 +136,10 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
         log_likelihood = (xlogy(counted.weights, counted.means) - counted.weights).sum()
     return Assessment(
         final,
-        probabilities,
+        status,
+        posterior,
+        stability.kept if stability else _kept_in_draws(problem, partition),
+        Tree.of(problem, partition, clustering.blocks),
         Placer(
             view.reweighting.for_new_nodes,
             view.scales,
@@ -124,10 +150,28 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
         connectivity,
         float(log_likelihood) / (1 if view.directed else 2),
         (gains / (gains.sum() or 1))[layers],
-        model.evidence,
         model.prior.correction,
-        view.set_aside,
     )
+
+
+def _kept_in_draws(problem: Problem, partition: Partition) -> np.ndarray | None:
+    """Each node's probability of its own group, by Gibbs sampling from the fitted labels.
+
+    One sweep takes the neighbours' labels for certain, though they were fitted to the node's own.
+    """
+    if partition.expected_error < settings.LOW_UNCERTAINTY:
+        return None
+    state, view, kept = partition, problem.view, []
+    own = np.arange(view.n_nodes), np.minimum(partition.labels, partition.k - 1)
+    for draw in range(settings.DRAWS):
+        scores = state.model.scores()
+        if 2 * draw >= settings.DRAWS:
+            found = sweeps.posterior(view, state.labels, scores, view.is_active, problem.factors)
+            kept.append(found[own])
+        labels = problem.update(state.labels, scores, view.is_active, problem.seed()).labels
+        drawn = problem.moved(state, labels)
+        state = drawn if drawn.k == state.k else state
+    return np.mean(kept, axis=0)
 
 
 def weights_as_given(

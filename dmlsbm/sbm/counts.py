@@ -67,6 +67,12 @@ class BlockCounts:
         sizes = math.lgamma(n) - math.lgamma(k) - math.lgamma(max(n - k, 0) + 1)
         return float(gammaln(self.sizes + 1).sum() - math.lgamma(n + 1) - sizes)
 
+    def label_gains(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """What merging each pair of groups adds to `label_evidence`."""
+        sizes = self.sizes
+        orders = gammaln(sizes[a] + sizes[b] + 1) - gammaln(sizes[a] + 1) - gammaln(sizes[b] + 1)
+        return orders + np.log(max(sizes.sum() - self.k + 1, 1) / (self.k - 1))
+
     @cached_property
     def hub_price(self) -> float:
         disparity = hub_prices(self.volumes, self.sizes).sum()

@@ -1,83 +1,44 @@
 """From a job to labels, by any method."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from dmlsbm.blocks.contents import Blocks
 from dmlsbm.engine import progress, roles
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.engine.job import Job
-from dmlsbm.engine.memory import Needs, Plan
-from dmlsbm.engine.sweeps import DENSE_GROUPS
-from dmlsbm.engine.tall import block_width
+from dmlsbm.engine.memory import Plan
 from dmlsbm.engine.view import View
 from dmlsbm.errors import InputError
-from dmlsbm.sbm import merging, moves, preprocess, selection, settings, starts
+from dmlsbm.sbm import merging, preprocess, selection, settings, starts
+from dmlsbm.sbm.background import find_background
 from dmlsbm.sbm.degrees import Correction, DegreeModel
-from dmlsbm.sbm.level import choose_level
-from dmlsbm.sbm.model import Model
+from dmlsbm.sbm.level import Fit, choose_level, refits_of
 from dmlsbm.sbm.partition import Partition, Problem
-from dmlsbm.sbm.search import Found, has_structure, search
+from dmlsbm.sbm.request import Clustering, Request, Status
+from dmlsbm.sbm.search import search
 from dmlsbm.sbm.selection import Selection
-from dmlsbm.spectral import embedding
-from dmlsbm.spectral.eigensolver import Ritz
+from dmlsbm.sbm.spectral_fits import fit_spectral
+from dmlsbm.sbm.verdict import Verdict, judge
 from dmlsbm.spectral.embedding import SolverOptions
-from dmlsbm.spectral.published import PUBLISHED, Spectral, as_given, in_units
+from dmlsbm.spectral.published import PUBLISHED, Spectral
 
 METHODS = ("auto", *PUBLISHED)
-
-
-@dataclass(frozen=True)
-class Request:
-    k: int | None  # None: choose it by `rule`
-    method: str
-    rule: str
-    max_k: int | None
-    layer_weights: np.ndarray
-    threshold: float | None
-    roles_apart: bool = False
-    earlier: np.ndarray | None = None  # labels to start from; -1 for nodes that have none
-
-    def needs(self, blocks: Blocks) -> Needs:
-        n_nodes, entries = blocks.n_nodes, int(blocks.entries.sum())
-        k = self.k or settings.SPECTRAL_GROUPS
-        whole = self.method != "auto" or self.roles_apart or block_width(k) <= DENSE_GROUPS
-        width = block_width(k if whole else settings.SPECTRAL_GROUPS)
-        if self.k is None and (self.method, self.rule, self.roles_apart) != (
-            "auto",
-            "split-merge",
-            False,
-        ):
-            width = block_width(settings.MOST_GAPS // 2)
-        groups = min(2 * k, n_nodes) if self.k is None else min(k, n_nodes)
-        return Needs(width, groups, sampled_entries=settings.sampled_entries(n_nodes, entries))
-
-
-@dataclass(frozen=True, eq=False)
-class Clustering:
-    problem: Problem
-    partition: Partition
-    has_structure: bool
-    selection: Selection | None
-    spectral: Spectral  # its `converged` is the search's, under "auto"
-    embedded: View  # whose active nodes the embedding's rows are
-
-    @property
-    def k(self) -> int:
-        return self.selection.k if self.selection else self.problem.k or self.partition.k
 
 
 def cluster(job: Job, request: Request, options: SolverOptions, plan: Plan) -> Clustering:
     view = preprocess.as_counts(job, request.layer_weights > 0, request.threshold)
     check_enough_nodes(request, roles.sides(view) if request.roles_apart else [view])
     if request.roles_apart:  # the sides would share their checkpoint's names
-        return _with_roles_apart(view, request, replace(options, checkpoint=Checkpoint()), plan)
-    if request.method == "auto":
+        options = replace(options, checkpoint=Checkpoint())
+    elif request.method == "auto":
         return fit_default(view, request, options, plan)
-    chosen = None if request.k else fit_default(view, request, options, plan).selection
     problem = pose(preprocess.without_repeats(view), request, options, plan)
-    return _published(problem, request, chosen)
+    if request.k:
+        return fit_spectral(problem, request, None)
+    if request.roles_apart:
+        return fit_spectral(problem, request, selection.for_both_roles(problem))
+    return fit_spectral(problem, request, fit_default(view, request, options, plan).selection)
 
 
 def check_enough_nodes(request: Request, views: list[View]) -> None:
@@ -87,35 +48,44 @@ def check_enough_nodes(request: Request, views: list[View]) -> None:
         )
 
 
-def fit_default(view: View, request: Request, options: SolverOptions, plan: Plan) -> Clustering:
-    """Preprocess, search, and choose the level at which to answer."""
-    if (request.k or 1) <= (connected := preprocess.without_small_components(view)).active.size:
-        view = connected
-    problem, found, chosen = _search_without_repeats(pose(view, request, options, plan), request)
+def fit_default(whole: View, request: Request, options: SolverOptions, plan: Plan) -> Clustering:
+    """Preprocess, search, choose the level at which to answer, and judge the answer."""
+    view, reason = preprocess.without_small_components(whole), Status.SMALL_COMPONENT
+    view = view if (request.k or 1) <= view.active.size else whole
+    fit, chosen = search_without_repeats(pose(view, request, options, plan), request)
+    verdict = judge(fit.partition.model, request.two_mode, unions=bool(request.k or chosen))
 
-    structure = has_structure(problem, found.partition)
-    capped = 1 < found.partition.k == problem.max_k < problem.n
-    if structure:
-        fixed = replace(problem, k=found.partition.k) if chosen else problem
-        answering, found = choose_level(fixed, found)
-        if answering.family is not Model:
-            as_blocks = problem.partition(found.partition.labels, found.partition.k)
-            structure, problem = has_structure(problem, as_blocks), answering
-    if not structure and request.k is None:
-        chosen = selection.of_one_group(found, chosen)
-        problem = replace(problem, family=Model)
-        found = found._replace(partition=problem.one_group())
-    if np.ptp(request.layer_weights[request.layer_weights > 0]) and found.partition.k > 1:
-        problem, found = _steered(problem, found, request.layer_weights)
+    if request.chance_rates is not None and verdict.has_structure:
+        if (modules := _modules(whole, fit.partition, request)) is None:
+            verdict = Verdict(False, 0.0)
+        elif (request.k or 1) <= modules.active.size < whole.active.size:
+            problem = pose(modules, request, replace(options, checkpoint=Checkpoint()), plan)
+            fit, chosen = search_without_repeats(problem, request)
+            view, reason = modules, Status.BACKGROUND
 
-    ritz = found.ritz or starts.eigenpairs_near(problem, found.partition)
+    blocks = fit.partition
+    if verdict.has_structure and blocks.k > 1:
+        fit = _steered(choose_level(fit), request.layer_weights)
+        if fit.partition is not blocks or reason is Status.BACKGROUND:
+            own = judge(fit.partition.model, request.two_mode)
+            verdict = own if own.has_structure else verdict
+        verdict = replace(verdict, stability=fit.stability)
+    elif not verdict.has_structure and request.k is None:
+        chosen = selection.of_one_group(blocks.k, verdict.evidence, chosen)
+        found = fit.found._replace(partition=fit.problem.one_group())
+        fit, verdict = fit._replace(found=found), Verdict(False, 0.0)
+
+    problem, partition = fit.problem, fit.partition
+    ritz = fit.found.ritz or starts.eigenpairs_near(problem, partition)
     if request.k is None:
-        chosen = chosen or selection.of_search(found.partition, capped)
-        chosen = replace(
-            chosen, eigenvalues=chosen.eigenvalues if chosen.eigenvalues.size else ritz.values
-        )
-    spectral = _spectral(found.partition, ritz, found.converged)
-    return Clustering(problem, found.partition, structure, chosen, spectral, problem.view)
+        capped = 1 < blocks.k == min(request.max_k or plan.max_groups, plan.max_groups)
+        chosen = chosen or selection.of_search(partition, capped and blocks.k < problem.n)
+        chosen = chosen if chosen.eigenvalues.size else replace(chosen, eigenvalues=ritz.values)
+    spectral = Spectral.beside(partition.labels, partition.k, ritz, fit.found.converged)
+    set_aside = {reason: whole.active[~view.is_active[whole.active]]}
+    return Clustering(
+        problem, partition, verdict, chosen, spectral, problem.view, blocks, set_aside
+    )
 
 
 def pose(view: View, request: Request, options: SolverOptions, plan: Plan) -> Problem:
@@ -127,9 +97,7 @@ def pose(view: View, request: Request, options: SolverOptions, plan: Plan) -> Pr
     return Problem(view, degrees, request.k, max_k, options, plan, request.earlier)
 
 
-def _search_without_repeats(
-    whole: Problem, request: Request
-) -> tuple[Problem, Found, Selection | None]:
+def search_without_repeats(whole: Problem, request: Request) -> tuple[Fit, Selection | None]:
     """Pairs that repeat are discounted, as far as the groups do not account for that."""
     view, problem = whole.view, whole
     if (excess := preprocess.excess_repeats(view)) >= settings.DESIGN_EFFECT - 1:
@@ -139,88 +107,45 @@ def _search_without_repeats(
             labels = rough.labels.astype(np.int64)
         problem = whole.on(preprocess.without_repeats(view, labels))
         problem = replace(problem, earlier=labels) if whole.earlier is None else problem
-    found, chosen = _search_by_rule(problem, request)
-    if problem.view is not view and found.partition.k > 1:
-        revised = preprocess.without_repeats(view, found.partition.labels)
+    fit, chosen = _search_by_rule(problem, request)
+    if problem.view is not view and fit.partition.k > 1:
+        revised = preprocess.without_repeats(view, fit.partition.labels)
         heavier = revised.totals.sum() > settings.DESIGN_EFFECT**2 * problem.view.totals.sum()
         if revised is view or heavier:
             options = replace(whole.options, checkpoint=Checkpoint())
-            earlier = found.partition.labels.astype(np.int64)
+            earlier = fit.partition.labels.astype(np.int64)
             problem = replace(whole.on(revised), options=options, earlier=earlier)
-            found, chosen = _search_by_rule(problem, request)
-    return problem, found, chosen
+            return _search_by_rule(problem, request)
+    return fit, chosen
 
 
-def _search_by_rule(problem: Problem, request: Request) -> tuple[Found, Selection | None]:
-    if request.k or (rule := selection.RULES[request.rule]) is None:
-        return search(problem), None
-    chosen = rule(problem)
-    return search(replace(problem, k=chosen.k)), chosen
+def _search_by_rule(problem: Problem, request: Request) -> tuple[Fit, Selection | None]:
+    chosen = None
+    if not request.k and (rule := selection.RULES[request.rule]):
+        chosen = rule(problem)
+        problem = replace(problem, k=chosen.k)
+    return Fit.of(problem), chosen
 
 
-def _steered(problem: Problem, found: Found, weights: np.ndarray) -> tuple[Problem, Found]:
+def _modules(view: View, partition: Partition, request: Request) -> View | None:
+    """A correlation network without its background; None if that is all of it."""
+    assert request.chance_rates is not None
+    background = find_background(view, partition.labels, partition.k, request.chance_rates)
+    if background.all():
+        return None
+    return preprocess.as_counts(view.job, request.layer_weights > 0, request.threshold, background)
+
+
+def _steered(fit: Fit, weights: np.ndarray) -> Fit:
     """Weights say which layers to believe where they disagree. They cannot hide groups or make
     any, so they come after the test for structure, and may only lower a chosen K."""
-    problem = replace(problem, view=preprocess.weighted(problem.view, weights))
-    start = problem.partition(found.partition.labels, found.partition.k)
+    if not np.ptp(weights[weights > 0]):
+        return fit
+    problem = replace(fit.problem, view=preprocess.weighted(fit.problem.view, weights))
+    start = problem.partition(fit.partition.labels, fit.partition.k)
     if problem.k is None:
         start = problem.merged(start, *merging.merge_while_better(start.model, fewest=2))
     fixed = replace(problem, k=start.k, options=replace(problem.options, checkpoint=Checkpoint()))
     fits = search(fixed), search(replace(fixed, earlier=start.labels.astype(np.int64)))
-    return problem, max(fits, key=lambda fit: fit.partition.evidence)
-
-
-def _published(problem: Problem, request: Request, chosen: Selection | None) -> Clustering:
-    k = chosen.k if chosen else request.k
-    assert k is not None
-    with progress.stage("degrees"):
-        given, unit = as_given(problem.view.job, request.layer_weights, request.threshold)
-    parts = roles.sides(given) if request.roles_apart else [given]
-    found = [PUBLISHED[request.method](part, k, problem.options, request.method) for part in parts]
-    spectral = replace(found[0], eigenvalues=in_units(found[0].eigenvalues, unit, request.method))
-    with progress.stage("assessment"):
-        partition = problem.partition(roles.interleave(found[0].labels, found[-1].labels), k)
-        structure = has_structure(problem, partition)
-    return Clustering(problem, partition, structure, chosen, spectral, parts[0])
-
-
-def _with_roles_apart(
-    view: View, request: Request, options: SolverOptions, plan: Plan
-) -> Clustering:
-    """Sender group a and receiver group a share a number and nothing else."""
-    problem = pose(preprocess.without_repeats(view), request, options, plan)
-    sides, chosen = roles.sides(problem.view), None
-    if request.k is None:
-        most = min(problem.max_k, *(side.active.size for side in sides))
-        choices = [selection.by_eigengap(replace(problem, view=side, max_k=most)) for side in sides]
-        chosen = max(choices, key=lambda choice: choice.k * choice.stands_out)
-        chosen = chosen if chosen.stands_out else replace(chosen, k=1, scores={})
-    if request.method != "auto":
-        return _published(problem, request, chosen)
-
-    k = chosen.k if chosen else request.k
-    assert k is not None
-    problem = replace(problem, k=k, view=preprocess.weighted(problem.view, request.layer_weights))
-    sides = roles.sides(problem.view)
-    ritzes = [
-        embedding.converged(embedding.squares_steps(side, block_width(k), options), k)
-        for side in sides
-    ]
-    labels = [
-        side.of_all_nodes(
-            embedding.spherical_labels(embedding.embed(ritz, k), k, options.n_init, options.seed)
-        )
-        for side, ritz in zip(sides, ritzes, strict=True)
-    ]
-    with progress.stage("refinement"):
-        start = problem.partition(roles.interleave(*labels), k)
-        best = moves.swept(problem, start)
-    if any(np.unique(best.labels[side.active]).size < k for side in sides):
-        best = start
-    spectral = _spectral(best, ritzes[0], best.settled or best.k == 1)
-    return Clustering(problem, best, has_structure(problem, best), chosen, spectral, sides[0])
-
-
-def _spectral(partition: Partition, ritz: Ritz, converged: bool) -> Spectral:
-    rows = embedding.directions(embedding.embed(ritz, partition.k))
-    return Spectral(partition.labels, rows, ritz.values[: partition.k], ritz.iterations, converged)
+    steered = Fit(fixed, max(fits, key=lambda found: found.partition.evidence))
+    return steered.checked(refits_of(fixed)) if fit.stability else steered

@@ -6,22 +6,23 @@ planted partition, and modularity.
 """
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dmlsbm.engine import progress
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.sbm import merging, settings
 from dmlsbm.sbm.counts import Prior
-from dmlsbm.sbm.misfit import misfits
+from dmlsbm.sbm.misfit import concentration_between, misfits
 from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.modularity import Modularity
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.planted import PlantedPartition
 from dmlsbm.sbm.search import Found, search
-from dmlsbm.sbm.stability import agreement, resampled
+from dmlsbm.sbm.stability import Stability, keeps_group, resamples, stability
 
 _log = logging.getLogger(__name__)
 
@@ -29,49 +30,87 @@ _log = logging.getLogger(__name__)
 class Fit(NamedTuple):
     problem: Problem
     found: Found
+    stability: Stability | None = None
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Fit":
+        problem = replace(problem)  # its budget counts from now
+        return cls(problem, search(problem))
+
+    @property
+    def partition(self) -> Partition:
+        return self.found.partition
 
     def under(self, family: type[Model]) -> "Fit":
         """The search again, from these groups, for at most as many."""
-        fit = self.found.partition
         options = replace(self.problem.options, checkpoint=Checkpoint())
-        problem = replace(self.problem, family=family, max_k=fit.k, options=options)
-        problem = replace(problem, earlier=fit.labels.astype(np.int64))
+        problem = replace(self.problem, family=family, max_k=self.partition.k, options=options)
+        problem = replace(problem, earlier=self.partition.labels.astype(np.int64))
         found = search(problem)
         converged = found.converged and self.found.converged
         return Fit(problem, Found(found.partition, converged, self.found.ritz or found.ritz))
 
-    def agreement(self, other: "Fit") -> float:
-        value = agreement(self.problem, self.found.partition.labels, other.found.partition.labels)
-        _log.debug("%s: K=%d, %.2f", self.problem.family.rule, self.found.partition.k, value)
-        return value
+    def checked(self, refits: "Refits", needed: float = 0.0) -> "Fit":
+        """The same with its stability."""
+        labels = (refit().partition.labels for refit in refits)
+        result = stability(self.problem.view, self.partition.labels, labels, needed)
+        facts = self.problem.family.rule, self.partition.k, result.agreement
+        _log.debug("%s: K=%d, stability %.2f", *facts)
+        return self._replace(stability=result)
+
+    def reproduced(self, refits: "Refits", needed: float) -> "Fit | None":
+        fit = self.checked(refits, needed)
+        return fit if fit.stability and fit.stability.agreement >= needed else None
 
 
-def choose_level(problem: Problem, found: Found) -> Fit:
-    fit = Fit(problem, found)
-    if not misfits(problem, found.partition):
-        return fit
-    refit = _refit(problem)
-    reproduced = _is_sharp(found.partition) and fit.agreement(refit) >= settings.REPRODUCED
-    if reproduced and fit.agreement(_refit(problem)) >= settings.REPRODUCED:
-        return fit
-    planted = fit.under(PlantedPartition)
-    if not _is_assortative(planted.found.partition, found.partition):
-        return fit
-    if planted.agreement(refit.under(PlantedPartition)) >= settings.STABLE:
-        return planted
-    return planted.under(Modularity)
+Refits = list[Callable[[], Fit]]  # each is made once, when it is first needed
 
 
-@progress.stage("refits")
-def _refit(problem: Problem) -> Fit:
-    other = resampled(problem)
-    return Fit(other, search(other))
+def choose_level(blocks: Fit) -> Fit:
+    if not (misfits(blocks.problem, blocks.partition) or _is_too_sure(blocks)):
+        return blocks
+    refits = refits_of(blocks.problem)
+    if _is_sharp(blocks.partition) and (level := blocks.reproduced(refits, settings.REPRODUCED)):
+        return level
+    planted = blocks.under(PlantedPartition)
+    if not _is_assortative(planted.partition, blocks.partition):
+        return (
+            blocks.reproduced(refits, settings.CLEAR)
+            or blocks.under(Modularity).reproduced(_under(Modularity, refits), settings.CLEAR)
+            or blocks.checked(refits)
+        )
+    fits = concentration_between(planted.partition.model.counts) < settings.NEIGHBOURLY
+    refits = _under(PlantedPartition, refits)
+    level = planted.reproduced(refits, settings.STABLE if fits else settings.REPRODUCED)
+    return level or planted.under(Modularity).checked(_under(Modularity, refits))
+
+
+def refits_of(problem: Problem) -> Refits:
+    return [cache(partial(Fit.of, other)) for other in resamples(problem)]
+
+
+def _under(family: type[Model], refits: Refits) -> Refits:
+    def again(refit: Callable[[], Fit]) -> Fit:
+        return refit().under(family)
+
+    return [cache(partial(again, refit)) for refit in refits]
+
+
+def _is_too_sure(fit: Fit) -> bool:
+    """Where edges are few, misfit hides in the fitted labels, and shows only in a refit."""
+    problem, partition, view = fit.problem, fit.partition, fit.problem.view
+    if partition.margin > settings.AMPLE_MARGIN or not problem.is_small:
+        return False
+    sweep = problem.update(partition.labels, partition.model.scores(), view.is_active)
+    sure = view.of_active(sweep.uncertainty) < settings.SURE
+    refit = refits_of(replace(problem, k=partition.k))[0]().partition
+    kept = keeps_group(view.of_active(partition.labels), view.of_active(refit.labels))
+    return bool(np.count_nonzero(sure & ~kept) > settings.SURE * np.count_nonzero(sure))
 
 
 def _is_sharp(fit: Partition) -> bool:
     """Whether its nodes are sure, and it would beat chance even if misfit had doubled its gain."""
-    label_cost = -fit.model.counts.label_evidence
-    return fit.expected_error < settings.LOW_UNCERTAINTY and fit.evidence > label_cost
+    return fit.expected_error < settings.LOW_UNCERTAINTY and fit.margin > 2
 
 
 def _is_assortative(planted: Partition, fit: Partition) -> bool:
@@ -81,4 +120,5 @@ def _is_assortative(planted: Partition, fit: Partition) -> bool:
     own = PlantedPartition.of(counts, Prior(correction, True, 0.0))
     reference = Model.best(merging.merge_down(fit.model, planted.k)[1].counts, [correction])
     whole = reference.evidence - reference.counts.label_evidence
-    return Modularity.best(counts).evidence > 0 and own.evidence > settings.ASSORTATIVE * whole
+    favoured = own.inside_rates @ own.design.table.degrees.sum(axis=0) > counts.volumes.sum()
+    return bool(favoured) and own.edge_evidence > settings.ASSORTATIVE * whole

@@ -9,7 +9,7 @@ from dmlsbm.compiler import kernel
 from dmlsbm.sbm.likelihood import Arrays
 from dmlsbm.sbm.model import Model
 
-_ALL_PAIRS = 2**22  # cells visited, up to which every pair of groups is a candidate
+_ALL_PAIRS = 2**24  # the pairs of groups times the cells, up to which every pair is a candidate
 _NEAREST = 4  # otherwise, so many cells of each group lead to its candidates
 
 Merge = tuple[np.ndarray, Model]  # each group's new number, and the result
@@ -40,36 +40,49 @@ def merge_down(model: Model, k: int) -> Merge:
 
 
 def merge_some(model: Model, most: int) -> Merge:
-    """The best merge; or several, if they are too small a part of all to affect one another."""
+    """One round of the best merges."""
     pairs, _ = ranked_pairs(model)
-    return next(_halvings(model, pairs, min(most, 1 + model.k // 16)))
+    return merged(model, pairs[next_round(pairs, model.k, most)])
 
 
-def ranked_pairs(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """Candidate pairs, the smaller group first, by what merging them gains."""
+def ranked_pairs(model: Model, parents: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Candidate pairs, the smaller group first, by what merging them gains. With `parents`, a
+    number for each group, only those that have the same."""
     sizes, cells = model.counts.sizes, model.design.table.both_ways()
-    if model.k * cells[0].size <= _ALL_PAIRS:
+    parents = np.zeros(model.k, int) if parents is None else parents
+    if model.k**2 * cells[0].size <= _ALL_PAIRS:
         pairs = np.column_stack(np.triu_indices(model.k, 1))
     else:
-        pairs = _similar_pairs(model, cells)
+        pairs = _similar_pairs(model, cells, parents)
+    pairs = pairs[parents[pairs[:, 0]] == parents[pairs[:, 1]]]
     pairs = np.where((sizes[pairs[:, :1]] > sizes[pairs[:, 1:]]), pairs[:, ::-1], pairs)
     gains = model.merge_gains(pairs, cells)
     order = np.argsort(-gains, kind="stable")
     return pairs[order], gains[order]
 
 
+def next_round(pairs: np.ndarray, k: int, most: int) -> np.ndarray:
+    """The place of the first pair; or of several, if too small a part of all to interact."""
+    return _compatible(pairs, k, min(most, 1 + k // 16))
+
+
+def merged(model: Model, pairs: np.ndarray) -> Merge:
+    """The first group of each pair goes into the second."""
+    homes = np.arange(model.k)
+    homes[pairs[:, 0]] = pairs[:, 1]
+    numbers = (np.cumsum(homes == np.arange(model.k)) - 1)[homes]
+    return numbers, model.of(model.counts.merged(numbers, model.k - len(pairs)), model.prior)
+
+
 def _halvings(model: Model, pairs: np.ndarray, most: int) -> Iterator[Merge]:
     """The first `most` merges that can be made at once; then the first half of those, and so on."""
-    sources, targets = _compatible(pairs, model.k, most)
-    while sources.size:
-        homes = np.arange(model.k)
-        homes[sources] = targets
-        numbers = (np.cumsum(homes == np.arange(model.k)) - 1)[homes]
-        yield numbers, model.of(model.counts.merged(numbers, model.k - sources.size), model.prior)
-        sources, targets = sources[: sources.size // 2], targets[: sources.size // 2]
+    pairs = pairs[_compatible(pairs, model.k, most)]
+    while pairs.size:
+        yield merged(model, pairs)
+        pairs = pairs[: len(pairs) // 2]
 
 
-def _similar_pairs(model: Model, cells: Arrays) -> np.ndarray:
+def _similar_pairs(model: Model, cells: Arrays, parents: np.ndarray) -> np.ndarray:
     """Groups that share a heavy cell, or that have their heaviest with the same partner."""
     groups, partners, channels, weights = cells
     k, width = model.k, np.int64(model.design.table.transposes.size)
@@ -86,7 +99,9 @@ def _similar_pairs(model: Model, cells: Arrays) -> np.ndarray:
     best = _heaviest(similar.indptr.astype(np.int64), similar.data, _NEAREST)
     firsts = np.concatenate([similar.tocoo().row[best], groups, np.arange(k)])
     # The largest group is a candidate for all, so that even groups without edges have one.
-    seconds = np.concatenate([similar.indices[best], partners, [model.counts.sizes.argmax()] * k])
+    by_size, largest = np.argsort(model.counts.sizes, kind="stable"), np.zeros(k, int)
+    largest[parents[by_size]] = by_size
+    seconds = np.concatenate([similar.indices[best], partners, largest[parents]])
     keys = np.unique(np.minimum(firsts, seconds) * k + np.maximum(firsts, seconds))
     return np.column_stack(np.divmod(keys[keys // k != keys % k], k))
 
@@ -109,14 +124,15 @@ def _heaviest(ptr: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
 
 
 @kernel
-def _compatible(pairs: np.ndarray, k: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first pairs in which no group is given to another twice, or both given and added to."""
+def _compatible(pairs: np.ndarray, k: int, most: int) -> np.ndarray:
+    """The places of the first pairs in which no group is given to another twice, or both given and
+    added to."""
     gone, grown = np.zeros(k, np.bool_), np.zeros(k, np.bool_)
-    sources, targets, count = np.empty(most, np.int64), np.empty(most, np.int64), 0
+    places, count = np.empty(most, np.int64), 0
     for pair in range(len(pairs)):
         source, target = pairs[pair, 0], pairs[pair, 1]
         if count < most and not (gone[source] or gone[target] or grown[source]):
             gone[source] = grown[target] = True
-            sources[count], targets[count] = source, target
+            places[count] = pair
             count += 1
-    return sources[:count], targets[:count]
+    return places[:count]

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from dmlsbm.engine.samples import sample_rows
 from dmlsbm.sbm import settings
+from dmlsbm.sbm.counts import BlockCounts
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.partition import Partition, Problem
 
@@ -16,8 +17,6 @@ def misfits(problem: Problem, fit: Partition) -> bool:
     the network is too small to tell."""
     if problem.view.reweighting.correlation or problem.view.reweighting.thinning:
         return True
-    if fit.model.prior.correction is Correction.NONE and not problem.has_budget:
-        return False  # with Poisson degrees, a network is too seldom anything else to pay a pass
     ratio, error = overdispersion(problem, fit)
     return ratio > 1 + settings.MISFIT * error or settings.POWERLESS < error < np.inf
 
@@ -55,3 +54,14 @@ def overdispersion(problem: Problem, partition: Partition) -> tuple[float, float
         return 1.0, np.inf
     ratio = residuals.sum() / expected.sum()
     return float(ratio), float(np.linalg.norm(residuals - ratio * expected) / expected.sum())
+
+
+def concentration_between(counts: BlockCounts) -> float:
+    """How much likelier an edge between groups is, in nats, at its two groups' own rate than at
+    one rate for all. Each edge is predicted from the others, so chance does not raise this."""
+    table, _, _, expected = counts.design(Correction.NODE, True)
+    between = (table.groups != table.partners) & (table.weights > 0)
+    inside = table.groups == table.partners
+    m, room = table.weights[between], table.weights.sum() - expected[inside].sum()
+    means = expected[between] * m.sum() / max(room, 1e-30)
+    return float(m @ np.log(np.maximum(m, 1) / (means + 1)) / max(m.sum(), 1))

@@ -15,7 +15,7 @@ from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import gammaln, xlogy
+from scipy.special import xlogy
 
 from dmlsbm.engine.sweeps import DENSE_GROUPS, Scores
 from dmlsbm.sbm import likelihood, settings
@@ -202,8 +202,7 @@ class Model:
         """
         counts, (a, b), gains = self.counts, pairs.T, self._edge_gains(pairs, cells)
         sizes, volumes = counts.sizes, counts.volumes
-        gains += gammaln(sizes[a] + sizes[b] + 1) - gammaln(sizes[a] + 1) - gammaln(sizes[b] + 1)
-        gains += np.log(max(sizes.sum() - self.k + 1, 1) / (self.k - 1))
+        gains += counts.label_gains(a, b)
         if self.prior.correction is not Correction.NONE:
             apart = hub_prices(volumes, sizes)
             gains += apart[a] + apart[b] - hub_prices(volumes[a] + volumes[b], sizes[a] + sizes[b])

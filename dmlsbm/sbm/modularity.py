@@ -1,4 +1,4 @@
-"""Modularity, with each layer compared against its own degrees (Newman and Girvan 2004).
+"""Modularity of the summed layers (Newman and Girvan 2004).
 
 It is a planted partition whose rates are fixed and not fitted. That sets a scale in a network that
 has none of its own, where ever finer groups fit ever better.
@@ -41,7 +41,12 @@ class Modularity(Model):
     def scores(self) -> Scores:
         groups, slots = np.arange(self.k), np.zeros(self.counts.edges.transposes.size, int)
         votes = 0 * groups, groups, groups, np.ones(self.k)
-        return Scores(slots, votes, np.zeros(self.k), -_shares(self.counts).T)
+        # The log ratio of the rates inside and between groups makes probabilities of the scores.
+        weights = self.counts.edges.weights
+        inside = np.array([0, -self.evidence]) + weights[self.listed].sum()
+        odds = (np.maximum(inside, 0) + 1) / (np.maximum(weights.sum() - inside, 0) + 1)
+        contrast = max(np.log(odds[0] / odds[1]), 1)
+        return Scores(slots, votes, np.zeros(self.k), -_shares(self.counts).T) * contrast
 
     def merge_gains(self, pairs: np.ndarray, cells: Arrays) -> np.ndarray:
         a, b = pairs.T
@@ -50,6 +55,9 @@ class Modularity(Model):
 
 
 def _shares(counts: BlockCounts) -> np.ndarray:
-    """[a, c]: group a's share of the far ends of channel c."""
+    """[a, c]: group a's share of the far ends of the edges of c's direction and sign."""
     degrees = counts.edges.degrees[:, counts.edges.transposes]
-    return degrees / np.maximum(degrees.sum(axis=0), 1e-30)
+    summed = degrees.reshape(counts.k, -1, counts.slices).sum(axis=1)
+    return np.tile(
+        summed / np.maximum(summed.sum(axis=0), 1e-30), degrees.shape[1] // counts.slices
+    )

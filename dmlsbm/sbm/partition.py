@@ -45,6 +45,11 @@ class Partition:
     def expected_error(self) -> float:
         return 0.0 if self.uncertainty is None else self.uncertainty.sum() / self.sizes.sum()
 
+    @property
+    def margin(self) -> float:
+        """By what factor the edges would have to say less for these groups not to beat chance."""
+        return 1 + self.evidence / max(-self.model.counts.label_evidence, 1e-9)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

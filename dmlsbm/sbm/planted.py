@@ -15,6 +15,7 @@ from dmlsbm.sbm.counts import BlockCounts, Prior
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.likelihood import Arrays
 from dmlsbm.sbm.model import Model
+from dmlsbm.sbm.settings import LABEL_WEIGHT
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +48,11 @@ class PlantedPartition(Model):
 
     @property
     def evidence(self) -> float:
-        """Cutting a group up moves edges out to the low rate, so this has a peak of its own."""
-        return self.edge_evidence
+        return self.edge_evidence + LABEL_WEIGHT * self.counts.label_evidence
 
     def scores(self) -> Scores:
-        return replace(super().scores(), offsets=np.zeros(self.k), timing=None)
+        offsets = LABEL_WEIGHT * np.log(self.counts.sizes + 1e-30)
+        return replace(super().scores(), offsets=offsets, timing=None)
 
     def listed_ratios(self, chosen: np.ndarray) -> np.ndarray:
         groups, _, channels, _ = self.design.table.selected(chosen).cells
@@ -67,7 +68,8 @@ class PlantedPartition(Model):
         expected = exposures[a, :, 0] * exposures[:, table.transposes, 0][b]
         between += [expected @ self.inside_rates, expected @ self.rates]
         apart = _values(self.sums)
-        return _values(self.sums[:, a] + self.sums[:, b] + between) - apart[a] - apart[b]
+        together = _values(self.sums[:, a] + self.sums[:, b] + between)
+        return together - apart[a] - apart[b] + LABEL_WEIGHT * self.counts.label_gains(a, b)
 
 
 def _strengths(sums: np.ndarray) -> np.ndarray:

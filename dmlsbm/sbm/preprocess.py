@@ -19,17 +19,20 @@ _SAMPLED_ENTRIES, _FEWEST_SAMPLED = 2**15, 32  # to see how often pairs repeat; 
 
 
 @progress.stage("degrees")
-def as_counts(job: Job, layers: np.ndarray, threshold: float | None) -> View:
+def as_counts(
+    job: Job, layers: np.ndarray, threshold: float | None, left_out: np.ndarray | None = None
+) -> View:
     """Give negative edges channels of their own, bound the weights, and scale each channel so that
-    its variance over the node pairs equals its mean. `layers` flags those to use."""
+    its variance over the node pairs equals its mean. `layers` flags those to use, and
+    `left_out` the nodes whose edges are to be ignored."""
     used = np.repeat(1.0 * layers, 1 + job.blocks.directed)
-    reweighting = Reweighting(threshold)
+    reweighting = Reweighting(threshold, b"" if left_out is None else bytes(np.packbits(left_out)))
     found = weight_statistics(job, reweighting, used, logs=True)
     n = found.active.size
     kept = int(settings.STRONGEST * np.sqrt(n))
     dense = found.entries > max(settings.DENSE * (n - 1), 2 * kept) * n
     if (dense := dense & ((found.logs != 0) | (found.largest != 1))).any():
-        reweighting = Reweighting(thinning=Thinning(kept * dense).measured(job))
+        reweighting = replace(reweighting, thinning=Thinning(kept * dense).measured(job))
         found = weight_statistics(job, reweighting, used, logs=True)
     if found.negatives.any():
         reweighting, used = replace(reweighting, split_signs=True), np.repeat(used, 2)
@@ -70,7 +73,7 @@ def without_small_components(view: View) -> View:
     kept = sizes > min(most, sizes.max() // most if most else 0)
     if kept.all() or not kept.any():
         return view
-    return replace(view, active=view.active[kept], set_aside=int(np.count_nonzero(~kept)))
+    return replace(view, active=view.active[kept])
 
 
 @progress.stage("degrees")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dmlsbm.engine import progress
+from dmlsbm.engine import progress, roles
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.engine.counts import count_edges
 from dmlsbm.engine.reweighting import HELD_OUT
@@ -13,7 +13,6 @@ from dmlsbm.sbm import merging, moves, settings
 from dmlsbm.sbm.degrees import DegreeModel
 from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.partition import Partition, Problem
-from dmlsbm.sbm.search import Found
 from dmlsbm.spectral import embedding
 from dmlsbm.spectral.eigensolver import Ritz
 
@@ -64,14 +63,22 @@ def of_search(partition: Partition, capped: bool) -> Selection:
     return Selection(partition.k, model.rule, dict(sorted(scores.items())), capped)
 
 
-def of_one_group(found: Found, chosen: Selection | None) -> Selection:
-    """Where the best that was `found` is no better than chance."""
+def of_one_group(k: int, evidence: float, chosen: Selection | None) -> Selection:
+    """Where the best that was found, `k` groups with this evidence, is no better than chance."""
     if chosen:
         return replace(
             chosen, k=1, scores=chosen.scores if 1 in chosen.scores else {}, capped=False
         )
-    best = Model.best(found.partition.model.counts)
-    return Selection(1, "split-merge", {best.k: best.evidence, 1: 0.0}, False)
+    return Selection(1, "split-merge", {k: evidence, 1: 0.0}, False)
+
+
+def for_both_roles(problem: Problem) -> Selection:
+    """The larger of the senders' and the receivers' eigenvalue gaps that stand out."""
+    sides = roles.sides(problem.view)
+    most = min(problem.max_k, *(side.active.size for side in sides))
+    choices = [by_eigengap(replace(problem, view=side, max_k=most)) for side in sides]
+    chosen = max(choices, key=lambda choice: choice.k * choice.stands_out)
+    return chosen if chosen.stands_out else replace(chosen, k=1, scores={})
 
 
 def by_eigengap(problem: Problem) -> Selection:
@@ -90,7 +97,7 @@ def by_eigengap(problem: Problem) -> Selection:
 def by_cross_validation(problem: Problem) -> Selection:
     """Fit each K with a tenth of the node pairs hidden, and score it on those pairs."""
     view, options = problem.view, replace(problem.options, checkpoint=Checkpoint())
-    shown = replace(view, reweighting=replace(view.reweighting, hiding=options.seed))
+    shown = view.hiding(options.seed)
     degrees = DegreeModel.of(shown)
     training = replace(problem, view=shown, degrees=degrees, options=options, earlier=None)
     fits, width, most = {}, 0, min(problem.max_k, problem.plan.width - 2)

@@ -3,6 +3,8 @@
 Those of the model change which labels are best. Those of the search change only how long it looks.
 """
 
+import math
+
 # Preprocessing
 
 # In a weighted layer that joins more than this share of all pairs, the weak edges say only how
@@ -62,15 +64,29 @@ SAMPLED_DEGREE = 40
 # The eigengap rule and cross-validation look among this many eigenvalues.
 MOST_GAPS = 250
 
+# Gibbs sweeps for the confidence of uncertain labels. The first half are left out.
+DRAWS = 8
+
 # Choosing a level
 
 # The block model misfits if nodes' edges to the groups vary more than it allows, by so many
 # standard errors. With a larger standard error than the second figure, the test could not tell.
 MISFIT, POWERLESS = 3, 0.15
-# A refit reproduces the block model's groups if their adjusted Rand index is at least the first
-# figure. Below the second, about a quarter of the nodes change groups, and the fit is unstable.
-REPRODUCED, STABLE = 0.98, 0.7
+# It also misfits if a refit moves over this share of the nodes whose chance of error is below it.
+SURE = 0.05
+AMPLE_MARGIN = 3  # groups that beat chance by this factor are spared that refit
+# The planted partition misfits if the edges between groups lie, in effect, on under half of the
+# pairs of groups. Groups then have particular neighbours, as the cuts of a continuum do.
+NEIGHBOURLY = math.log(2)
+# Adjusted Rand indices with refits. A model that misfits still sets the level if it reaches the
+# first, and the planted partition otherwise needs the second. Below the third, about one node in
+# ten changes groups, and the verdict is "unstable".
+REPRODUCED, STABLE, CLEAR = 0.98, 0.7, 0.85
+REFITS = 3, 2  # of a small network, and of a large one
 REFIT_BUDGET = BUDGET // 4
+# The planted partition counts this much of the prior on labels. With none, it cuts a large, sparse
+# group in two by chance. With all, small groups lose to it, since repeated edges are discounted.
+LABEL_WEIGHT = 1 / 3
 # A network is assortative if the planted partition keeps this share of the likelihood.
 ASSORTATIVE = 1 / 2
 

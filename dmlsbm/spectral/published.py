@@ -12,7 +12,7 @@ from dmlsbm.engine.reweighting import Reweighting
 from dmlsbm.engine.tall import Tall, block_width, combine
 from dmlsbm.engine.view import View, weight_statistics
 from dmlsbm.spectral.eigensolver import Ritz, converge
-from dmlsbm.spectral.embedding import SolverOptions, eigenpairs, sample_points
+from dmlsbm.spectral.embedding import SolverOptions, directions, eigenpairs, embed, sample_points
 from dmlsbm.spectral.least_squares import least_squares
 from dmlsbm.spectral.operators import LayerOperator, Squares, Sum
 from dmlsbm.spectral.weighted_sum import Centred, weighted_sum
@@ -31,6 +31,11 @@ class Spectral:
     iterations: int
     converged: bool
     weights: np.ndarray | None = None
+
+    @classmethod
+    def beside(cls, labels: np.ndarray, k: int, ritz: Ritz, converged: bool) -> "Spectral":
+        """For labels that a block model has refined, with the normalised matrix's eigenpairs."""
+        return cls(labels, directions(embed(ritz, k)), ritz.values[:k], ritz.iterations, converged)
 
 
 def as_given(job: Job, layer_weights: np.ndarray, threshold: float | None) -> tuple[View, float]:

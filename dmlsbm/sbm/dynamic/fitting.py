@@ -11,7 +11,7 @@ from dmlsbm.labels import compact
 from dmlsbm.sbm import merging, preprocess
 from dmlsbm.sbm.dynamic import chain, windows
 from dmlsbm.sbm.dynamic.paths import Paths, Timeline
-from dmlsbm.sbm.level import choose_level
+from dmlsbm.sbm.level import Fit, choose_level
 from dmlsbm.sbm.moves import first_better
 from dmlsbm.sbm.search import has_structure, search
 from dmlsbm.sbm.settings import DECISIVE
@@ -62,7 +62,7 @@ def _without_moves(line: Timeline, fixed: Paths) -> Tracking:
     problem = problem.on(preprocess.without_repeats(problem.view, fixed.labels[0]))
     found = search(problem)
     if structure := has_structure(problem, found.partition):
-        found = choose_level(problem, found)[1]
+        found = choose_level(Fit(problem, found)).found
     partition = found.partition if structure or problem.k else problem.one_group()
     paths = line.paths(np.tile(partition.labels, (line.layers.size, 1)), partition.k)
     return Tracking(paths, line.layers.size, structure)
