@@ -3,7 +3,7 @@
     python -m benchmarks.ablation [--data FOLDER] [PART ...]
 
 A row lists the networks on which the adjusted Rand index changes by 0.02 or more, or the time
-doubles. FOLDER has labelled networks, as for `benchmarks.accuracy`.
+doubles. FOLDER has labelled networks, as for `benchmarks.real`.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import networks
-from benchmarks.accuracy import labelled
+from benchmarks.real import labelled, score
 from benchmarks.timing import row, timed
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, simulate
@@ -54,19 +54,19 @@ def cases(folder):
     for name, draw in PLANTED.items():
         network, truth = draw()
         yield name, network, truth.max() + 1, partial(adjusted_rand_score, truth)
-    for truth in sorted(folder.glob("*/truth.csv")) if folder else []:
-        network, k, score = labelled(truth.parent)
+    for path in sorted(folder.glob("*/truth.csv")) if folder else []:
+        network, truth = labelled(path.parent)
         if network.n_nodes <= _LARGEST and network.n_edges < 30 * _LARGEST:
-            yield truth.parent.name, network, k, score
+            yield path.parent.name, network, truth.max() + 1, partial(score, truth)
 
 
 def outcomes(suite):
     found = {}
-    for name, network, k, score in suite:
+    for name, network, k, judge in suite:
         for suffix, groups in ((", K given", k), ("", "auto")):
             fit = partial(MultilayerSBM(groups, random_state=0).fit_predict, network)
             seconds, labels = timed(fit)
-            found[name + suffix] = score(labels), seconds
+            found[name + suffix] = judge(labels), seconds
     return found
 
 
@@ -82,9 +82,9 @@ if __name__ == "__main__":
         with SWITCHES[part] if part else mock.patch.dict({}):
             found = outcomes(suite) if part else whole
         changes = []
-        for name, (score, seconds) in found.items():
-            if abs(score - whole[name][0]) >= 0.02:
-                changes.append(f"{name} {score - whole[name][0]:+.2f}")
+        for name, (value, seconds) in found.items():
+            if abs(value - whole[name][0]) >= 0.02:
+                changes.append(f"{name} {value - whole[name][0]:+.2f}")
             elif seconds > 2 * whole[name][1] + 0.2:
                 changes.append(f"{name} {seconds / whole[name][1]:.0f}x")
         scores, seconds = np.transpose(list(found.values()))

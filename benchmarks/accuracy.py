@@ -1,16 +1,11 @@
 """The accuracy tables of docs/methods.md.
 
-    python -m benchmarks.accuracy published | planted | noise | real --data FOLDER
-
-FOLDER has a folder a network, each with edges.csv.gz (source,target,layer,weight) and truth.csv.
+python -m benchmarks.accuracy published | planted | noise
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import adjusted_rand_score
 
 import dmlsbm
 from benchmarks.published import mean_error, three_groups, two_groups
@@ -78,48 +73,10 @@ def noise(options):
         row(hubs, options.draws, verdicts, ones)
 
 
-def labelled(folder, **options):
-    """A real network, its number of groups, and the adjusted Rand index of a labelling."""
-    network = dmlsbm.read(folder / "edges.csv.gz", **options)
-    truth = (
-        pd.read_csv(folder / "truth.csv", dtype=str).set_index("node").label.reindex(network.nodes)
-    )
-    known = truth.notna().to_numpy()
-    return network, truth.nunique(), lambda labels: adjusted_rand_score(truth[known], labels[known])
-
-
-def real(options):
-    row("network", "K", "debiased", "auto, by seed", "K chosen", "auto with K chosen, by seed")
-    table, seeds = [], SEEDS[:3]
-    for truth in sorted(options.data.glob("*/truth.csv")):
-        network, k, score = labelled(truth.parent)
-        debiased = score(MultilayerSBM(k, method="debiased", random_state=0).fit_predict(network))
-        given = [MultilayerSBM(k, random_state=seed).fit(network) for seed in seeds]
-        chosen = [MultilayerSBM(random_state=seed).fit(network) for seed in seeds]
-        table.append(
-            [
-                [debiased] * len(seeds),
-                *([score(m.labels_) for m in fits] for fits in (given, chosen)),
-            ]
-        )
-        scores = np.round(table[-1], 3)
-        row(
-            truth.parent.name,
-            k,
-            scores[0, 0],
-            scores[1],
-            [m.n_clusters_ for m in chosen],
-            scores[2],
-        )
-    means = np.mean(table, axis=0).round(3)
-    row("mean", "", means[0, 0], means[1], "", means[2])
-
-
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (published, planted, noise, real)}
+    tables = {table.__name__: table for table in (published, planted, noise)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("--data", type=Path)
     parser.add_argument("--draws", type=int, default=100)
     arguments = parser.parse_args()
     tables[arguments.table](arguments)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial import KDTree
 
 
 def symmetric(first, second, n, counted=False):
@@ -81,6 +82,23 @@ def contacts(n, k, pairs, days=6, seed=0):
     ends = ends.repeat(meetings, axis=1)
     day = rng.integers(days, size=ends.shape[1])
     return [symmetric(*ends[:, day == each], n, counted=True) for each in range(days)], truth
+
+
+def geometric(n, degree, seed=0):
+    """Near points of a torus are joined. There are no groups, though any cut beats chance."""
+    tree = KDTree(np.random.default_rng(seed).random((n, 2)), boxsize=1)
+    pairs = tree.query_pairs(np.sqrt(degree / (np.pi * n)), output_type="ndarray")
+    return [symmetric(*pairs.T, n)]
+
+
+def modules(n, sizes, layers, samples, seed=0):
+    """Expression tables, genes by samples, and each gene's module: -1 if it is independent."""
+    rng = np.random.default_rng(seed)
+    truth = np.repeat([*range(len(sizes)), -1], [*sizes, n - sum(sizes)])
+    strengths = (truth >= 0) * rng.uniform(0.7, 2.5, n) * np.where(rng.random(n) < 0.3, -1, 1)
+    factors = rng.normal(size=(layers, len(sizes) + 1, samples))
+    tables = strengths[:, None] * factors[:, truth] + rng.normal(size=(layers, n, samples))
+    return list(tables), truth
 
 
 def lfr(mixing, n=50_000, seed=1):

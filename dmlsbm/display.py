@@ -80,7 +80,8 @@ class _StatusLine:
             stage.steps or not self._handle
         ):
             return
-        text = f"{escape(stage.name)}, {now - self._began:.0f} s"
+        parts = stage.name, stage.detail, f"{now - self._began:.0f} s"
+        text = escape(", ".join(filter(None, parts)))
         done = f' value="{stage.steps}" max="{stage.total}"' if stage.total else ""
         self._shown = now
         self._show({"text/html": f"<progress{done}></progress> {text}", "text/plain": text})

@@ -85,6 +85,7 @@ class Network:
         density: float | None = None,
         method: str = "pearson",
         absolute: bool = True,
+        signed: bool = False,
         min_degree: int = 0,
         samples: Any = None,
         layer: str | None = None,
@@ -95,14 +96,15 @@ class Network:
 
         `tables` holds one table a layer (files, frames or arrays), or one table that the sample
         sheet `samples` splits by its column `layer`. `genes` is "rows" or "columns". `method` is
-        "pearson" or "spearman". Unless `absolute`, only positive correlations count. Genes with
-        fewer than `min_degree` ties over all layers are dropped. Files take `separator`,
-        `decimal`, `encoding`, `sheet` and `storage_options`, as in `dmlsbm.read`.
+        "pearson" or "spearman". Unless `absolute`, only positive correlations count; if `signed`, a
+        negative one gives an edge of weight -1. Genes with fewer than `min_degree` ties over all
+        layers are dropped. Files take `separator`, `decimal`, `encoding`, `sheet` and
+        `storage_options`, as in `dmlsbm.read`.
         """
         from dmlsbm.sources.correlations import Rule, from_correlations
 
         rule, options = (
-            Rule(threshold, density, method, absolute, min_degree),
+            Rule(threshold, density, method, absolute, signed, min_degree),
             ReadOptions.of(layout),
         )
         return cls(from_correlations(tables, rule, genes, samples, layer, names, options))

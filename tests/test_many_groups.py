@@ -68,10 +68,10 @@ def test_degrees_that_vary_by_layer_neither_hide_groups_nor_make_them():
     assert not fit(equal_groups(1000, 1, 3, 8, 1, spread=0.5)[0]).has_structure_
 
 
-@pytest.mark.xfail(reason="the planted partition gives 0.66 here, where the block model has 0.82")
-def test_a_log_of_repeated_contacts():
+@pytest.mark.parametrize("k", ["auto", 40])
+def test_a_log_of_repeated_contacts(k):
     layers, truth = contacts(8000, 40, 32_000)
-    labels = fit(layers).labels_
+    labels = fit(layers, k).labels_
     assert adjusted_rand_score(truth[labels >= 0], labels[labels >= 0]) > 0.75
 
 

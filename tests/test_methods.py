@@ -9,8 +9,9 @@ import scipy.sparse as sp
 from drawn import error, layers_of, planted, reweighted
 
 import dmlsbm
-from benchmarks.accuracy import labelled, structureless
+from benchmarks.accuracy import structureless
 from benchmarks.published import mean_error, three_groups, two_groups
+from benchmarks.real import labelled, score
 from dmlsbm import MultilayerSBM, Network, misclustering, simulate
 from dmlsbm.engine.job import Job
 from dmlsbm.spectral.least_squares import descend
@@ -248,11 +249,11 @@ def test_no_structure_is_an_answer(hubs, seed):
 def test_the_labelled_networks(real_data):
     given, chosen = {}, {}
     for name in ("aucs", "ckm-physicians", "lazega", "politics-uk", "primary-school"):
-        network, k, score = labelled(real_data / name)
-        model = MultilayerSBM(k, random_state=0).fit(network)
+        network, truth = labelled(real_data / name)
+        model = MultilayerSBM(truth.max() + 1, random_state=0).fit(network)
         assert model.has_structure_
-        given[name] = score(model.labels_)
-        chosen[name] = score(MultilayerSBM(random_state=0).fit_predict(network))
+        given[name] = score(truth, model.labels_)
+        chosen[name] = score(truth, MultilayerSBM(random_state=0).fit_predict(network))
     assert np.mean(list(given.values())) >= 0.8 and given["primary-school"] >= 0.97
     assert np.mean(list(chosen.values())) >= 0.72
 

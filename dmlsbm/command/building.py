@@ -140,6 +140,7 @@ def simulate(
     option("--density", type=float, metavar="SHARE", help="Or the share of gene pairs to tie."),
     option("--method", type=click.Choice(["pearson", "spearman"]), help="[default: pearson]"),
     option("--absolute/--positive", help="Whether negative correlations count.  [default: yes]"),
+    option("--signed", is_flag=True, help="Give negative correlations the weight -1."),
     option("--min-degree", type=int, metavar="N", help="Drop genes with fewer ties in all."),
     option("--samples", metavar="FILE", help="A sample sheet that splits one table into layers."),
     option("--layer", metavar="COLUMN", help="The sample sheet's column of layers."),

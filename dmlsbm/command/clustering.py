@@ -17,6 +17,7 @@ from dmlsbm.command import models, options
 @options.seed
 @click.option("--init", metavar="FILE", help="Earlier labels, to start from and keep numbers of.")
 @click.option("--confidence", is_flag=True, help="Add each node's probability of its group.")
+@click.option("--levels", metavar="FILE", help="Write nested labels, from coarse to fine.")
 @click.option("--dynamic", is_flag=True, help="Let nodes change groups from layer to layer.")
 @click.option("--moves", metavar="FILE", help="With --dynamic: write the moves between groups.")
 @click.option("--report", metavar="FILE.html", help="Write a page that shows the fit.")
@@ -31,6 +32,7 @@ def cluster(
     seed: int,
     init: str | None,
     confidence: bool,
+    levels: str | None,
     dynamic: bool,
     moves: str | None,
     report: str | None,
@@ -44,8 +46,8 @@ def cluster(
     INPUT is edge tables, matrix files, folders, globs or URLs, or one store. The labels go to
     standard output unless -o names a file.
     """
-    if dynamic and (init or confidence):
-        raise click.UsageError("--init and --confidence do not go with --dynamic.")
+    if dynamic and (init or confidence or levels):
+        raise click.UsageError("--init, --confidence and --levels do not go with --dynamic.")
     if moves and not dynamic:
         raise click.UsageError("--moves needs --dynamic.")
     if annotations and not report:
@@ -61,7 +63,7 @@ def cluster(
         running,
         inputs=[*inputs, init, annotations],
         reading=reading,
-        table_files=[output, moves],
+        table_files=[output, moves, levels],
         other_files=[report],
     ) as this:
         earlier = {"init": tables.read_labels(init, this.options)} if init else {}
@@ -73,11 +75,14 @@ def cluster(
             _try_annotations(network.nodes, annotations)
         model.fit(network, **earlier)
 
-        n_isolated = int((model.labels_.reshape(-1, network.n_nodes)[0] < 0).sum())
+        facts = models.facts(model)
+        n_isolated = facts["status"]["isolated"]
         this.lines += [*describing.describe(network, n_isolated), model.summary()]
         this.record["network"] = describing.facts(network, n_isolated)
-        this.record["fit"] = models.facts(model)
+        this.record["fit"] = facts
         this.write_table(output, models.label_table(model, network, confidence))
+        if levels:
+            this.write_table(levels, [models.level_table(model, network)])
         if moves:
             this.write_table(moves, [dict(model.moves_)])
         if report:

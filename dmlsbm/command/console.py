@@ -1,6 +1,7 @@
 """Standard error: progress bars on a terminal, and plain log lines elsewhere."""
 
 import logging
+import math
 import sys
 import time
 import warnings
@@ -39,18 +40,18 @@ class _Handler(logging.Handler):
 
 
 def _steps(stage: progress.Stage) -> str:
-    if not stage.steps:
-        return ""
-    return f"step {stage.steps:,}" + (f" of {stage.total:,}" if stage.total else "")
+    step = f"step {stage.steps:,}" + (f" of {stage.total:,}" if stage.total else "")
+    return f"{step * bool(stage.steps)} {stage.detail and f'({stage.detail})'}".strip()
 
 
 @contextmanager
 def _log_lines() -> Iterator[None]:
-    logged: dict[progress.Stage, float] = {}
+    logged: dict[str, float] = {}  # a search goes through the same stages many times
 
     def log(stage: progress.Stage) -> None:
-        if not stage.finished and stage.seconds >= logged.get(stage, -_HEARTBEAT) + _HEARTBEAT:
-            logged[stage] = stage.seconds
+        now = stage.began + stage.seconds
+        if not stage.finished and now >= logged.get(stage.name, -math.inf) + _HEARTBEAT:
+            logged[stage.name] = now
             say(f"{time.strftime('%H:%M:%S')} {stage.name} {_steps(stage)}".rstrip())
 
     with progress.watching(log):
@@ -64,13 +65,13 @@ def _bars() -> Iterator[None]:
 
     columns = "{task.description}", BarColumn(), "{task.fields[steps]}", TimeElapsedColumn()
     bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    rows: dict[progress.Stage, Any] = {}
+    rows: dict[str, Any] = {}
 
     def draw(stage: progress.Stage) -> None:
-        if stage not in rows:
-            rows[stage] = bars.add_task(stage.name, total=stage.total, steps="")
+        if stage.name not in rows:
+            rows[stage.name] = bars.add_task(stage.name, total=stage.total, steps="")
         done = {"total": 1, "completed": 1} if stage.finished else {"completed": stage.steps}
-        bars.update(rows[stage], steps=_steps(stage), **done)  # type: ignore[arg-type]
+        bars.update(rows[stage.name], steps=_steps(stage), **done)  # type: ignore[arg-type]
 
     with bars, progress.watching(draw):
         yield

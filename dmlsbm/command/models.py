@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from dmlsbm.network import Network
 
 _FITTED = (
-    "n_clusters has_structure converged n_iter n_passes evidence log_likelihood degree_correction "
-    "layer_names layer_importance eigenvalues window changes change_layers"
+    "n_clusters verdict stability has_structure converged n_iter n_passes evidence log_likelihood "
+    "degree_correction layer_names layer_importance eigenvalues window changes change_layers"
 )
 # Spelt out, since importing the library's would make help slow.
 METHODS = "auto", "debiased", "sum", "squares", "least-squares", "weighted-sum"
@@ -110,11 +110,21 @@ def label_table(model: Any, network: "Network", confidence: bool) -> Iterator["C
         yield {**piece, **more}
 
 
+def level_table(model: Any, network: "Network") -> "Columns":
+    """A column for each level, named by its number of groups."""
+    from dmlsbm.memberships import group_sizes
+
+    levels = {f"k{(group_sizes(level, 0) > 0).sum()}": level for level in model.levels_}
+    return {"node": network.contents.compact_names(), **levels}
+
+
 def facts(model: Any) -> dict[str, Any]:
+    from dmlsbm.estimators.summary import status_counts
     from dmlsbm.memberships import group_sizes
 
     names = (name for name in _FITTED.split() if hasattr(model, f"{name}_"))
     found = {name: getattr(model, f"{name}_") for name in names}
+    found["status"] = {status.name.lower(): count for status, count in status_counts(model).items()}
     if model.labels_.ndim == 1:
         found["group_sizes"] = group_sizes(model.labels_, 0)
     if choice := getattr(model, "selection_", None):

@@ -15,6 +15,7 @@ class Stage:
     steps: int = 0  # passes over the blocks, unless the stage counts something else
     seconds: float = 0.0
     finished: bool = False
+    detail: str = ""  # the latest news of the work, from this stage or an earlier one
     began: float = field(default_factory=time.perf_counter)
 
 
@@ -25,11 +26,13 @@ class Watcher(Protocol):
 
 _watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
 _stage: ContextVar[Stage | None] = ContextVar("stage", default=None)
+_detail: ContextVar[str] = ContextVar("detail", default="")
 
 
 @contextmanager
 def watching(watcher: Watcher) -> Iterator[None]:
     token = _watchers.set((*_watchers.get(), watcher))
+    _detail.set("")
     try:
         yield
     finally:
@@ -59,7 +62,11 @@ def advance(steps: int = 1) -> None:
         _announce(current)
 
 
+def describe(detail: str) -> None:
+    _detail.set(detail)
+
+
 def _announce(current: Stage) -> None:
-    current.seconds = time.perf_counter() - current.began
+    current.seconds, current.detail = time.perf_counter() - current.began, _detail.get()
     for watcher in _watchers.get():
         watcher(current)

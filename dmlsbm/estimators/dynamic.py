@@ -19,11 +19,12 @@ from dmlsbm.estimators import inputs, outputs
 from dmlsbm.estimators.summary import describe_paths
 from dmlsbm.labels import MAX_GROUPS
 from dmlsbm.network import Network, as_network
+from dmlsbm.sbm.assessment import status_of
 from dmlsbm.sbm.dynamic.fitting import Tracking, track
 from dmlsbm.sbm.dynamic.paths import Timeline
-from dmlsbm.sbm.fitting import check_enough_nodes, pose
-from dmlsbm.sbm.preprocess import as_counts
-from dmlsbm.sbm.request import Request
+from dmlsbm.sbm.fitting import check_enough_nodes, pose, search_without_repeats
+from dmlsbm.sbm.preprocess import as_counts, without_small_components
+from dmlsbm.sbm.request import Request, Status
 from dmlsbm.spectral.eigensolver import MAX_ITER
 from dmlsbm.spectral.embedding import SolverOptions
 
@@ -119,10 +120,13 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
             view = as_counts(job, request.layer_weights > 0, self.threshold)
             check_enough_nodes(request, [view])
             options = SolverOptions(seed, self.n_init, None, MAX_ITER, plan.depth, Checkpoint())
-            line = Timeline(pose(view, request, options, plan), chosen, steps)
-            tracking = track(line, window and min(window, chosen.size))
+            problem = pose(without_small_components(view, request.k), request, options, plan)
+            static = search_without_repeats(problem, request)[0]
+            line = Timeline(static.problem, chosen, steps)
+            tracking = track(line, static, window and min(window, chosen.size))
             with progress.stage("assessment"):
                 self._keep(line, tracking)
+        self._status = status_of(self.labels_[0], {Status.SMALL_COMPONENT: view.active})
         self.nodes_, self.layer_names_ = network.nodes, names
         self.change_layers_ = [names[step + 1] for step in self._moves.upheavals()]
         self.n_passes_, self.plan_ = job.passes, plan
@@ -132,6 +136,10 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         """How `fit` would use the workers' memory. Raises `ResourceError` if it cannot fit."""
         network = as_network(X)
         return plan_memory(network.contents.blocks, self._request(network)[2], current_executor())
+
+    @property
+    def status_(self) -> np.ndarray:
+        return outputs.status_names(self._status)
 
     @property
     def connectivity_(self) -> np.ndarray:

@@ -25,7 +25,7 @@ from dmlsbm.labels import MAX_GROUPS
 from dmlsbm.network import Network, as_network
 from dmlsbm.sbm.assessment import Assessment, assess
 from dmlsbm.sbm.fitting import METHODS, cluster
-from dmlsbm.sbm.request import Clustering, Request, Status
+from dmlsbm.sbm.request import Clustering, Request
 from dmlsbm.sbm.selection import RULES
 from dmlsbm.spectral.eigensolver import MAX_ITER
 from dmlsbm.spectral.embedding import SolverOptions
@@ -215,8 +215,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
 
     @property
     def status_(self) -> np.ndarray:
-        names = np.array([each.name.lower().replace("_", " ") for each in Status], object)
-        return names[self._assessment.status[self._own_rows]]
+        return outputs.status_names(self._status)
 
     @property
     def levels_(self) -> list[np.ndarray]:
@@ -318,6 +317,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self._fitted = Fitted(network.layer_names, network.directed)
         self._own_rows = slice(None, None, assessment.labels.size // network.n_nodes)
         self.labels_ = assessment.labels[self._own_rows]
+        self._status = assessment.status[self._own_rows]
         if self.directions == "separate":
             self.sender_labels_, self.receiver_labels_ = self.labels_, assessment.labels[1::2]
         self.layer_names_ = [self._fitted.layer_names[layer] for layer in chosen]

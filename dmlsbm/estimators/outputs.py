@@ -9,6 +9,7 @@ import numpy as np
 from dmlsbm.engine.memory import fits_here
 from dmlsbm.errors import ResourceError
 from dmlsbm.sbm.assessment import Connectivity
+from dmlsbm.sbm.request import Status
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,10 @@ def check_fits(name: str, shape: tuple[int, ...], item_bytes: int, instead: str)
             f"{name} would be {' x '.join(f'{side:,}' for side in shape)} numbers, or "
             f"{size / 1e9:,.1f} GB, which is too much for this process. {instead}"
         )
+
+
+def status_names(status: np.ndarray) -> np.ndarray:
+    return np.array([each.name.lower().replace("_", " ") for each in Status], object)[status]
 
 
 def dense_connectivity(cells: Connectivity) -> np.ndarray:

@@ -39,10 +39,7 @@ def describe_fit(model: Any) -> str:
     sizes = group_sizes(model.labels_, 0)
     groups = int(np.count_nonzero(sizes))
     found = f"Found {counted(groups, 'group{}')} of {first_few(sizes)} nodes"
-    lines = [
-        f"{found} (method {model.method}).",
-        *_unassigned(np.bincount(model._assessment.status[model._own_rows], minlength=len(Status))),
-    ]
+    lines = [f"{found} (method {model.method}).", *_unassigned(model)]
     if model.has_structure_:
         lines += _describe_structure(model)
     elif (best := _best_evidence(model)) > 0:
@@ -115,7 +112,7 @@ def describe_selection(selection: Selection, compared: bool) -> str:
 
 def describe_paths(model: Any) -> str:
     groups, layers = counted(model.n_clusters_, "group{}"), counted(len(model.labels_), "layer{}")
-    lines = [f"Found {groups} over {layers}.", *_unassigned([0, np.sum(model.labels_[0] < 0)])]
+    lines = [f"Found {groups} over {layers}.", *_unassigned(model)]
     if model.n_clusters == "auto" and model.n_clusters_ == model.max_clusters:
         lines.append(_CAPPED)
     if not model.has_structure_:
@@ -132,11 +129,15 @@ def describe_paths(model: Any) -> str:
     return "\n".join(lines)
 
 
-def _unassigned(counts: Sequence[int] | np.ndarray) -> list[str]:
-    """`counts` are by `Status`."""
+def status_counts(model: Any) -> dict[Status, int]:
+    counts = np.bincount(model._status, minlength=len(Status))
+    return dict(zip(Status, counts.tolist(), strict=True))
+
+
+def _unassigned(model: Any) -> list[str]:
     return [
         f"{counted(count, _UNASSIGNED[status])} {'has' if count == 1 else 'have'} the label -1."
-        for status, count in zip(Status, counts, strict=False)
+        for status, count in status_counts(model).items()
         if count and status is not Status.ASSIGNED
     ]
 

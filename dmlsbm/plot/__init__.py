@@ -10,10 +10,12 @@ if find_spec("matplotlib") is None:
 from dmlsbm.plot.groups import connectivity, flows, within_groups
 from dmlsbm.plot.layers import adjacency, node_link
 from dmlsbm.plot.spectral import embedding, scree, selection
+from dmlsbm.plot.tree import dendrogram
 
 __all__ = [
     "adjacency",
     "connectivity",
+    "dendrogram",
     "embedding",
     "flows",
     "node_link",

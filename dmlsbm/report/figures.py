@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from dmlsbm import plot
 from dmlsbm.estimators.matrices import spectrum
 from dmlsbm.network import Network
-from dmlsbm.plot import style, tiles
+from dmlsbm.plot import style, tiles, tree
 
 _DPI = 144  # one and a half dots to a CSS pixel
 _CHEAP = 2**21  # edges, up to which more eigenvalues are worth computing
@@ -37,6 +37,8 @@ def draw_all(network: Network, model: Any) -> dict[str, Image]:
         plots["within_groups"] = partial(plot.within_groups, model), style.WIDE
     if getattr(getattr(model, "selection_", None), "scores", None):
         plots["selection"] = partial(plot.selection, model), style.SQUARE
+    if tree.has_tree(model):
+        plots["dendrogram"] = partial(plot.dendrogram, model), style.WIDE
     if model.labels_.ndim == 2:
         plots["flows"] = partial(plot.flows, model), style.WIDE
     else:

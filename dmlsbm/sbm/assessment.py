@@ -1,5 +1,6 @@
 """What a labelling tells about the network, whichever method found it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -115,9 +116,6 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
     wanted = view.is_active if partition.uncertainty is None else partition.uncertainty > 0
     found = sweeps.posterior(view, partition.labels, scores, wanted, problem.factors)
     stability = clustering.verdict.stability
-    status = np.where(final < 0, np.uint8(Status.ISOLATED), np.uint8(Status.ASSIGNED))
-    for reason, nodes in clustering.set_aside.items():
-        status[nodes] = reason
     posterior = sp.csr_array(
         (found.data, numbers[found.indices], found.indptr), (final.size, width)
     )
@@ -136,7 +134,7 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
         log_likelihood = (xlogy(counted.weights, counted.means) - counted.weights).sum()
     return Assessment(
         final,
-        status,
+        status_of(final, clustering.set_aside),
         posterior,
         stability.kept if stability else _kept_in_draws(problem, partition),
         Tree.of(problem, partition, clustering.blocks),
@@ -152,6 +150,15 @@ def assess(clustering: Clustering, request: Request, layers: np.ndarray) -> Asse
         (gains / (gains.sum() or 1))[layers],
         model.prior.correction,
     )
+
+
+def status_of(labels: np.ndarray, reasons: Mapping[Status, np.ndarray]) -> np.ndarray:
+    """A node without a label is isolated, unless it is among the nodes listed for a reason."""
+    status = np.full(labels.size, Status.ISOLATED, np.uint8)
+    for reason, nodes in reasons.items():
+        status[nodes] = reason
+    status[labels >= 0] = Status.ASSIGNED
+    return status
 
 
 def _kept_in_draws(problem: Problem, partition: Partition) -> np.ndarray | None:

@@ -50,8 +50,7 @@ def check_enough_nodes(request: Request, views: list[View]) -> None:
 
 def fit_default(whole: View, request: Request, options: SolverOptions, plan: Plan) -> Clustering:
     """Preprocess, search, choose the level at which to answer, and judge the answer."""
-    view, reason = preprocess.without_small_components(whole), Status.SMALL_COMPONENT
-    view = view if (request.k or 1) <= view.active.size else whole
+    view, reason = preprocess.without_small_components(whole, request.k), Status.SMALL_COMPONENT
     fit, chosen = search_without_repeats(pose(view, request, options, plan), request)
     verdict = judge(fit.partition.model, request.two_mode, unions=bool(request.k or chosen))
 
@@ -61,7 +60,7 @@ def fit_default(whole: View, request: Request, options: SolverOptions, plan: Pla
         elif (request.k or 1) <= modules.active.size < whole.active.size:
             problem = pose(modules, request, replace(options, checkpoint=Checkpoint()), plan)
             fit, chosen = search_without_repeats(problem, request)
-            view, reason = modules, Status.BACKGROUND
+            reason = Status.BACKGROUND
 
     blocks = fit.partition
     if verdict.has_structure and blocks.k > 1:
@@ -76,13 +75,14 @@ def fit_default(whole: View, request: Request, options: SolverOptions, plan: Pla
         fit, verdict = fit._replace(found=found), Verdict(False, 0.0)
 
     problem, partition = fit.problem, fit.partition
+    progress.describe("")
     ritz = fit.found.ritz or starts.eigenpairs_near(problem, partition)
     if request.k is None:
         capped = 1 < blocks.k == min(request.max_k or plan.max_groups, plan.max_groups)
         chosen = chosen or selection.of_search(partition, capped and blocks.k < problem.n)
         chosen = chosen if chosen.eigenvalues.size else replace(chosen, eigenvalues=ritz.values)
     spectral = Spectral.beside(partition.labels, partition.k, ritz, fit.found.converged)
-    set_aside = {reason: whole.active[~view.is_active[whole.active]]}
+    set_aside = {reason: whole.active}
     return Clustering(
         problem, partition, verdict, chosen, spectral, problem.view, blocks, set_aside
     )

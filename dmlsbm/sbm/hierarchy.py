@@ -41,7 +41,7 @@ class Groups(NamedTuple):
 
 
 class Merges(NamedTuple):
-    pairs: np.ndarray  # in order; each of the two groups goes by one of its leaves
+    pairs: np.ndarray  # of leaves, in order: the first one's group joins the second's
     losses: np.ndarray
     finest: int  # the most groups that a level has; leaves beyond that are mere fragments
 
@@ -52,7 +52,7 @@ class Tree:
 
     answer: Groups
     leaves: np.ndarray  # of each node; one that is in no group has the number after the last
-    parents: np.ndarray  # of each leaf, among the answer's groups
+    parents: np.ndarray  # of each leaf, among the answer's groups; ascending
     finer: Groups | None  # the leaves, unless they are the answer's groups
 
     @classmethod
@@ -72,11 +72,11 @@ class Tree:
     def merges(self) -> Merges:
         k, finest = self.answer.counts.k, self.parents.size
         pairs, losses = self.answer.merges(np.zeros(k, int))
-        pairs = np.unique(self.parents, return_index=True)[1][pairs]
         if self.finer:
             inner, inner_losses = self.finer.merges(self.parents)
             finest -= int(np.argmax(np.append(inner_losses, 1) > 0))
-            pairs, losses = np.vstack([inner, pairs]), np.append(inner_losses, losses)
+            survivors = np.delete(np.arange(self.parents.size), inner[:, 0])  # by parent
+            pairs, losses = np.vstack([inner, survivors[pairs]]), np.append(inner_losses, losses)
         return Merges(pairs, losses, finest)
 
     def groups(self, k: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmlsbm.engine.checkpoint import Checkpoint
-from dmlsbm.sbm import merging, settings
+from dmlsbm.sbm import merging, moves, settings
 from dmlsbm.sbm.counts import Prior
 from dmlsbm.sbm.misfit import concentration_between, misfits
 from dmlsbm.sbm.model import Model
@@ -67,9 +67,12 @@ Refits = list[Callable[[], Fit]]  # each is made once, when it is first needed
 
 
 def choose_level(blocks: Fit) -> Fit:
-    if not (misfits(blocks.problem, blocks.partition) or _is_too_sure(blocks)):
+    problem, tested = blocks.problem, blocks.partition
+    if problem.k:  # more groups than the network has would make any model look wrong
+        tested = next(moves.merge(problem, tested), tested)
+    if not (misfits(problem, tested) or _is_too_sure(problem, tested)):
         return blocks
-    refits = refits_of(blocks.problem)
+    refits = refits_of(problem)
     if _is_sharp(blocks.partition) and (level := blocks.reproduced(refits, settings.REPRODUCED)):
         return level
     planted = blocks.under(PlantedPartition)
@@ -96,9 +99,9 @@ def _under(family: type[Model], refits: Refits) -> Refits:
     return [cache(partial(again, refit)) for refit in refits]
 
 
-def _is_too_sure(fit: Fit) -> bool:
+def _is_too_sure(problem: Problem, partition: Partition) -> bool:
     """Where edges are few, misfit hides in the fitted labels, and shows only in a refit."""
-    problem, partition, view = fit.problem, fit.partition, fit.problem.view
+    view = problem.view
     if partition.margin > settings.AMPLE_MARGIN or not problem.is_small:
         return False
     sweep = problem.update(partition.labels, partition.model.scores(), view.is_active)

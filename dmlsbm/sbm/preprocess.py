@@ -65,13 +65,14 @@ def weighted(view: View, layer_weights: np.ndarray) -> View:
 
 
 @progress.stage("degrees")
-def without_small_components(view: View) -> View:
+def without_small_components(view: View, k: int | None) -> View:
     """Set aside the components that chance leaves beside a far larger one. In a random graph those
-    have about log n nodes. Each would take an eigenvector, or all would pass for one group."""
+    have about log n nodes. Each would take an eigenvector, or all would pass for one group.
+    All stay if fewer than `k` nodes would."""
     most = int(np.log2(view.active.size))
     sizes = view.of_active(component_sizes(view, most))
     kept = sizes > min(most, sizes.max() // most if most else 0)
-    if kept.all() or not kept.any():
+    if kept.all() or np.count_nonzero(kept) < (k or 1):
         return view
     return replace(view, active=view.active[kept])
 

@@ -65,7 +65,8 @@ class Clustering:
     spectral: Spectral  # its `converged` is the search's, under "auto"
     embedded: View  # whose active nodes the embedding's rows are
     blocks: Partition | None = None  # the block model's groups, of which the answer is a level
-    set_aside: Mapping[Status, np.ndarray] = field(default_factory=dict)  # nodes with edges
+    # Why those of some nodes that are in no group are not, though they have edges.
+    set_aside: Mapping[Status, np.ndarray] = field(default_factory=dict)
 
     @property
     def k(self) -> int:

@@ -92,4 +92,5 @@ def has_structure(problem: Problem, partition: Partition) -> bool:
 
 def _trace(step: str, problem: Problem, partition: Partition) -> None:
     facts = partition.k, partition.evidence, partition.model.prior, problem.view.passes
+    progress.describe(f"K={partition.k:,}, score {partition.evidence:,.0f}")
     _log.debug("%s: K=%d, evidence %.0f, %s, after %d passes", step, *facts)

@@ -33,6 +33,7 @@ class Rule:
     density: float | None
     method: str
     absolute: bool
+    signed: bool
     min_degree: int
 
     def __post_init__(self) -> None:
@@ -47,6 +48,11 @@ class Rule:
         if self.method not in ("pearson", "spearman"):
             raise InputError(
                 f"The correlation must be 'pearson' or 'spearman', not {self.method!r}."
+            )
+        if self.signed and not self.absolute:
+            raise InputError(
+                "signed (--signed) keeps the negative correlations that absolute=False "
+                "(--positive) drops. Give one of the two."
             )
         if self.min_degree < 0:
             raise InputError(f"min_degree must be 0 or more, not {self.min_degree}.")
@@ -67,6 +73,9 @@ class _Scores(NamedTuple):
     def strengths(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         found = correlating.correlate(self.values, rows, columns, self.least_shared)
         return np.abs(found) if self.absolute else found
+
+    def signs(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return np.sign(self._replace(absolute=False).strengths(rows, columns)).astype(np.int8)
 
 
 class _Pairs(NamedTuple):
@@ -103,7 +112,8 @@ def from_correlations(
             else:
                 cutoff, pairs = rule.threshold, _pairs_reaching(rule.threshold, scores, executor)
             ends = scores.nodes[pairs.rows], scores.nodes[pairs.columns]
-            uppers.append(sp.csr_array((np.ones(len(ends[0]), bool), ends), (nodes.size,) * 2))
+            weights = scores.signs(*pairs[:2]) if rule.signed else np.ones(len(ends[0]), bool)
+            uppers.append(sp.csr_array((weights, ends), (nodes.size,) * 2))
             reports.append(_report(expression, scores, cutoff, uppers[-1].nnz))
             held += uppers[-1].nnz
             progress.advance()

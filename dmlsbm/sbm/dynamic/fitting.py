@@ -8,12 +8,12 @@ import numpy as np
 
 from dmlsbm.engine import progress
 from dmlsbm.labels import compact
-from dmlsbm.sbm import merging, preprocess
+from dmlsbm.sbm import merging
 from dmlsbm.sbm.dynamic import chain, windows
 from dmlsbm.sbm.dynamic.paths import Paths, Timeline
 from dmlsbm.sbm.level import Fit, choose_level
 from dmlsbm.sbm.moves import first_better
-from dmlsbm.sbm.search import has_structure, search
+from dmlsbm.sbm.search import has_structure
 from dmlsbm.sbm.settings import DECISIVE
 
 _MOST_SWEEPS, _PATIENCE, _STEADY_SWEEPS = 48, 6, 3
@@ -30,10 +30,10 @@ class Tracking(NamedTuple):
     has_structure: bool
 
 
-def track(line: Timeline, window: int | None) -> Tracking:
-    """The best paths found; or, if moves explain nothing, fixed groups."""
+def track(line: Timeline, static: Fit, window: int | None) -> Tracking:
+    """The best paths found; or, if moves explain nothing, the `static` fit's groups."""
     times, best, best_width = line.layers.size, None, line.layers.size
-    fixed = line.paths(*windows.windowed_paths(line, times, line.problem.k))
+    fixed = line.fixed(static.partition)
     for width in ([window] if window else windows.widths(line)) if times > 1 else []:
         known = best is not None and best.evidence > DECISIVE
         start = fixed
@@ -53,19 +53,9 @@ def track(line: Timeline, window: int | None) -> Tracking:
             break
     if best and best.evidence > DECISIVE and best.evidence > fixed.evidence + DECISIVE:
         return Tracking(best, best_width, True)
-    return _without_moves(line, fixed)
-
-
-def _without_moves(line: Timeline, fixed: Paths) -> Tracking:
-    """The static fit, in which repeated pairs are discounted."""
-    problem = replace(line.problem, earlier=fixed.labels[0].astype(np.int64))
-    problem = problem.on(preprocess.without_repeats(problem.view, fixed.labels[0]))
-    found = search(problem)
-    if structure := has_structure(problem, found.partition):
-        found = choose_level(Fit(problem, found)).found
-    partition = found.partition if structure or problem.k else problem.one_group()
-    paths = line.paths(np.tile(partition.labels, (line.layers.size, 1)), partition.k)
-    return Tracking(paths, line.layers.size, structure)
+    if has_structure(static.problem, static.partition):
+        return Tracking(line.fixed(choose_level(static).partition), times, True)
+    return Tracking(fixed if line.problem.k else line.fixed(line.problem.one_group()), times, False)
 
 
 def _beats(challenger: Paths, holder: Paths) -> bool:

@@ -14,7 +14,7 @@ from dmlsbm.sbm.counts import BlockCounts, Prior
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.dynamic.chain import Moves
 from dmlsbm.sbm.model import Model
-from dmlsbm.sbm.partition import Problem
+from dmlsbm.sbm.partition import Partition, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +81,9 @@ class Timeline:
         model = Model.of(counts, prior) if prior else Model.best(counts)
         moves = Moves.of(labels, self.problem.n, k)
         return Paths(labels, raw, model, moves, moves.moved / moves.n)
+
+    def fixed(self, partition: Partition) -> Paths:
+        return self.paths(np.tile(partition.labels, (self.layers.size, 1)), partition.k)
 
     def shares(self, paths: Paths) -> np.ndarray:
         """[t, a]: the groups' shares of the nodes, none of them 0."""

@@ -76,12 +76,13 @@ def _windows(times: int, width: int) -> list[np.ndarray]:
 
 def _window_problem(line: Timeline, window: np.ndarray, k: int | None) -> Problem:
     problem, view = line.problem, line.problem.view
-    if window.size == line.layers.size:
-        return replace(problem, k=k)
     scales = view.scales * np.isin(np.arange(view.scales.size), line.channels[window])
     found = weight_statistics(view.job, view.reweighting, scales)
-    view = replace(view, scales=scales, active=found.active, entries=int(found.entries.sum()))
+    active = found.active[view.is_active[found.active]]
+    view = replace(view, scales=scales, active=active, entries=int(found.entries.sum()))
     n = view.active.size
     # Nodes that moved within the window fit no group, so a thorough search would labour.
-    problem = replace(problem, k=k and min(k, n), max_k=min(problem.max_k, n), budget=0)
+    problem = replace(
+        problem, k=k and min(k, n), max_k=min(problem.max_k, n), budget=0, earlier=None
+    )
     return problem.on(view)
