@@ -62,6 +62,7 @@ class Problem:
     earlier: np.ndarray | None = None  # labels to start from; -1 for nodes that have none
     family: type[Model] = Model
     budget: int = settings.BUDGET
+    rounds: int | None = None  # of one climb, at most; by default `options.max_iter`
     first_pass: int = field(init=False)
     rng: np.random.Generator = field(init=False)
 

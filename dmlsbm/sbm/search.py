@@ -50,7 +50,7 @@ def search(problem: Problem) -> Found:
 def climb(problem: Problem, current: Partition, allowed: Sequence[Move]) -> tuple[Partition, bool]:
     """Make each move in turn, and keep it if the objective rises, until none does."""
     current = moves.constrained(problem, current)
-    for _ in range(problem.options.max_iter):
+    for _ in range(problem.rounds or problem.options.max_iter):
         k, before = current.k, current.evidence
         for move in allowed:
             current = attempt(problem, current, move)

@@ -83,7 +83,8 @@ NEIGHBOURLY = math.log(2)
 # ten changes groups, and the verdict is "unstable".
 REPRODUCED, STABLE, CLEAR = 0.98, 0.7, 0.85
 REFITS = 3, 2  # of a small network, and of a large one
-REFIT_BUDGET = BUDGET // 4
+# Later rounds of a climb only add marginal groups, which no refit would reproduce.
+REFIT_BUDGET, REFIT_ROUNDS = BUDGET // 4, 3
 # The planted partition counts this much of the prior on labels. With none, it cuts a large, sparse
 # group in two by chance. With all, small groups lose to it, since repeated edges are discounted.
 LABEL_WEIGHT = 1 / 3

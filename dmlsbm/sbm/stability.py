@@ -53,10 +53,9 @@ def resamples(problem: Problem) -> list[Problem]:
 def _resampled(problem: Problem) -> Problem:
     seed = problem.seed()
     options = replace(problem.options, seed=seed % 2**31, checkpoint=Checkpoint())
+    problem = replace(problem, view=problem.view.hiding(seed), options=options, earlier=None)
     budget = min(problem.budget, settings.REFIT_BUDGET)
-    return replace(
-        problem, view=problem.view.hiding(seed), options=options, earlier=None, budget=budget
-    )
+    return replace(problem, budget=budget, rounds=settings.REFIT_ROUNDS)
 
 
 def agreement(view: View, first: np.ndarray, second: np.ndarray) -> float:
