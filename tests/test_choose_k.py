@@ -112,7 +112,7 @@ def test_the_summary_tells_slight_evidence_and_too_many_groups():
     karate = MultilayerSBM(random_state=0).fit([club]).summary()
     assert "must score 3 higher" in karate and "a little better than chance" in karate
     network, _ = planted(90, 2, 3, 20, power=None)
-    assert "K may be too high" in MultilayerSBM(70, random_state=0).fit(network).summary()
+    assert "K is too high" in MultilayerSBM(70, random_state=0).fit(network).summary()
 
 
 @pytest.mark.parametrize("persistent", [False, True])

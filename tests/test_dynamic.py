@@ -197,7 +197,8 @@ def test_any_network_gets_paths(drawn, k):
     layers, network = drawn
     model = fit(network, k)
     tied = layers.any(axis=(0, 1)) | layers.any(axis=(0, 2))
-    assert ((model.labels_ >= 0) == tied).all() and model.labels_.max() < k
+    assert ((model.status_ != "isolated") == tied).all() and model.labels_.max() < k
+    assert ((model.labels_ >= 0) == (model.status_ == "assigned")).all()
     assert np.isfinite(model.connectivity_).all() and np.isfinite(model.switch_rates_).all()
 
 

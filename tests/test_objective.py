@@ -142,8 +142,8 @@ def test_modularity_and_its_merges_equal_the_dense_formula(drawn):
     with posed(Network.from_layers(layers)) as problem:
         model = Modularity.best(problem.partition(labels, labels.max() + 1).model.counts)
     layers = layers * problem.view.scales[:, None, None]
-    degrees = layers.sum(axis=2)
-    excess = layers.sum(axis=0) - degrees.T @ (degrees / degrees.sum(axis=1, keepdims=True))
+    degrees = layers.sum(axis=(0, 2))
+    excess = layers.sum(axis=0) - np.outer(degrees, degrees) / degrees.sum()
     between = np.eye(model.k)[labels].T @ excess @ np.eye(model.k)[labels]
     assert model.evidence == pytest.approx(np.trace(between) / 2, abs=1e-6)
     pairs = np.column_stack(np.triu_indices(model.k, 1))

@@ -32,7 +32,7 @@ def page(marked_up):
 def test_the_page_tells_of_the_fit_and_keeps_secrets(page):
     for words in "K=3 was chosen", "25 of 25", "nothing significant", "https://host/edges.csv":
         assert words in page
-    assert page.count('<img src="data:image/png') == page.count("<img") == 7
+    assert page.count('<img src="data:image/png') == page.count("<img") == 8
     assert "<script" not in page
     assert "hunter" not in page
 
@@ -73,7 +73,7 @@ def test_the_settings_repeat_the_run(marked_up, tmp_path):
     ("model", "directed", "images"),
     [
         (dmlsbm.MultilayerSBM(1, layers=0), False, 5),
-        (dmlsbm.MultilayerSBM(2, method="weighted-sum"), False, 6),
+        (dmlsbm.MultilayerSBM(2, method="weighted-sum"), False, 7),
         (dmlsbm.MultilayerSBM(3, directions="separate"), True, 5),
         (dmlsbm.DynamicSBM(3), True, 5),
     ],

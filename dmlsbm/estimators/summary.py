@@ -40,6 +40,8 @@ def describe_fit(model: Any) -> str:
     groups = int(np.count_nonzero(sizes))
     found = f"Found {counted(groups, 'group{}')} of {first_few(sizes)} nodes"
     lines = [f"{found} (method {model.method}).", *_unassigned(model)]
+    if model.selection_ is not None:
+        lines.append(describe_selection(model.selection_, compared=model.stability_ is None))
     if model.has_structure_:
         lines += _describe_structure(model)
     elif (best := _best_evidence(model)) > 0:
@@ -64,8 +66,6 @@ def describe_fit(model: Any) -> str:
 
 def _describe_structure(model: Any) -> Iterator[str]:
     rule = model._assessment.tree.answer.family.rule
-    if model.selection_ is not None:
-        yield describe_selection(model.selection_, compared=model.stability_ is None)
     if rule in _REASONS:
         yield f"These groups are those of {_RULES[rule]}, because {_REASONS[rule]}."
     yield f"Verdict: {model.verdict_}. {_grounds(model)}"

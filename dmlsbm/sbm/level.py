@@ -100,12 +100,16 @@ def _under(family: type[Model], refits: Refits) -> Refits:
 
 
 def _is_too_sure(problem: Problem, partition: Partition) -> bool:
-    """Where edges are few, misfit hides in the fitted labels, and shows only in a refit."""
-    view = problem.view
-    if partition.margin > settings.AMPLE_MARGIN or not problem.is_small:
+    """Misfit can hide in the fitted labels, and show only in a refit. So it does where edges are
+    few, and in thin slices of a continuum, whose nodes are in doubt however strong the evidence."""
+    view, ample = problem.view, partition.margin > settings.AMPLE_MARGIN
+    if not (ample or problem.is_small):
         return False
-    sweep = problem.update(partition.labels, partition.model.scores(), view.is_active)
-    sure = view.of_active(sweep.uncertainty) < settings.SURE
+    if (uncertainty := partition.uncertainty) is None:
+        uncertainty = problem.update(partition.labels, partition.model.scores(), view.is_active)[1]
+    if ample and uncertainty.sum() < settings.LOW_UNCERTAINTY * problem.n:
+        return False
+    sure = view.of_active(uncertainty) < settings.SURE
     refit = refits_of(replace(problem, k=partition.k))[0]().partition
     kept = keeps_group(view.of_active(partition.labels), view.of_active(refit.labels))
     return bool(np.count_nonzero(sure & ~kept) > settings.SURE * np.count_nonzero(sure))

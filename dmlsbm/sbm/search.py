@@ -69,8 +69,8 @@ def attempt(problem: Problem, current: Partition, move: Move) -> Partition:
 
 def is_convincing(problem: Problem, partition: Partition) -> bool:
     """Whether it beats chance, its nodes are sure of their groups, and each group is needed."""
-    if problem.has_budget and problem.family is not Model:
-        return False
+    if problem.family is not Model:  # it starts from the block model's groups
+        return not problem.has_budget and partition.evidence > settings.DECISIVE
     doubt = settings.LOW_UNCERTAINTY if problem.has_budget else settings.HIGH_UNCERTAINTY
     if partition.evidence < settings.DECISIVE or partition.expected_error > doubt:
         return partition.k == problem.k == 1

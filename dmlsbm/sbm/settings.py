@@ -74,7 +74,7 @@ DRAWS = 8
 MISFIT, POWERLESS = 3, 0.15
 # It also misfits if a refit moves over this share of the nodes whose chance of error is below it.
 SURE = 0.05
-AMPLE_MARGIN = 3  # groups that beat chance by this factor are spared that refit
+AMPLE_MARGIN = 3  # sure nodes in groups that beat chance by this factor need no refit
 # The planted partition misfits if the edges between groups lie, in effect, on under half of the
 # pairs of groups. Groups then have particular neighbours, as the cuts of a continuum do.
 NEIGHBOURLY = math.log(2)

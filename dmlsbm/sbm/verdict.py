@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
@@ -34,7 +33,7 @@ def judge(model: Model, two_mode: bool, unions: bool = True) -> Verdict:
     """In a two-mode network, chance already has the two sides. `unions` need no trying if the
     search was free to merge."""
     model = model if type(model) is Model else Model.best(model.counts)
-    chance = _evidence_of_sides(model, two_mode)
+    chance = _evidence_of_sides(model) if two_mode else 0.0
     fewer = merging.merge_while_better(model)[1] if unions else model
     fewer = Model.best(fewer.counts) if fewer.k < model.k else model
     evidence = model.evidence - chance
@@ -44,21 +43,14 @@ def judge(model: Model, two_mode: bool, unions: bool = True) -> Verdict:
     return Verdict(evidence > settings.DECISIVE, evidence, fewer.k if too_many else None)
 
 
-def _evidence_of_sides(model: Model, two_mode: bool) -> float:
-    """Of the two unions of groups that every edge joins, if the network is known to have two modes
-    or its edges all point from one to the other; otherwise 0."""
+def _evidence_of_sides(model: Model) -> float:
+    """Of the two unions of groups that every edge joins; 0 if some group has both sides in it."""
     table, k = model.counts.edges, model.k
-    received = np.arange(table.transposes.size) > table.transposes
-    sides = table.degrees[:, received].any(axis=1).astype(int)
-    if not sides.any() or table.degrees[:, ~received][sides > 0].any():
-        if not two_mode:
-            return 0.0
-        links = sp.coo_array((table.weights > 0, (table.groups, table.partners)), (k, k)).tocsr()
-        links.eliminate_zeros()
-        # Groups on one side are an even number of steps apart.
-        cover = sp.block_array([[None, links], [links, None]])
-        even, odd = connected_components(cover, directed=False)[1].reshape(2, k)
-        if (even == odd).any():
-            return 0.0
-        sides = (even > odd).astype(int)
-    return max(Model.best(model.counts.merged(sides, 2)).evidence, 0)
+    table = table.selected(table.weights > 0)
+    links = sp.coo_array((table.weights, (table.groups, table.partners)), (k, k))
+    # Groups on one side are an even number of steps apart.
+    cover = sp.block_array([[None, links], [links, None]])
+    even, odd = connected_components(cover, directed=False)[1].reshape(2, k)
+    if (even == odd).any():
+        return 0.0
+    return max(Model.best(model.counts.merged((even > odd).astype(int), 2)).evidence, 0)
