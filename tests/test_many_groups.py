@@ -82,8 +82,9 @@ def test_one_huge_weight():
     recovers([layer], truth)
 
 
-def test_a_heavy_layer_does_not_weaken_the_test_for_structure():
-    recovers(*equal_groups(500, 3, 6, 10, 0.7), least=0.7, layer_weights=[5, 1, 1, 1, 1, 1])
+@pytest.mark.parametrize("weight", [5, 50])
+def test_a_heavy_layer_neither_hides_groups_nor_makes_any(weight):
+    recovers(*equal_groups(500, 3, 6, 10, 0.7), least=0.7, layer_weights=[weight, 1, 1, 1, 1, 1])
     assert not fit(equal_groups(500, 1, 3, 10, 1)[0], layer_weights=[50, 1, 1]).has_structure_
 
 

@@ -334,6 +334,6 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self.layer_importance_ = assessment.layer_importance
         self.log_likelihood_, verdict = assessment.log_likelihood, clustering.verdict
         self.verdict_, self.has_structure_ = verdict.name, verdict.has_structure
-        self.evidence_, self._supported = verdict.evidence, verdict.supported
+        self.evidence_, self._verdict = verdict.evidence, verdict
         self.stability_ = verdict.stability and verdict.stability.agreement
         self.degree_correction_ = assessment.correction.name.lower().replace("_", "-")

@@ -8,7 +8,7 @@ import numpy as np
 from dmlsbm.memberships import group_sizes
 from dmlsbm.sbm.request import Status
 from dmlsbm.sbm.selection import Selection
-from dmlsbm.sbm.settings import CLEAR, DECISIVE
+from dmlsbm.sbm.settings import DECISIVE
 from dmlsbm.wording import counted, first_few
 
 _SHOWN = 3  # layers
@@ -84,9 +84,10 @@ def _grounds(model: Any) -> str:
         )
         if model.verdict_ == "clear":
             return f"{text}."
-        return f"{text}, below {CLEAR:g}. There is structure, but other cuts would do as well."
-    if model._supported:
-        return f"K is too high: merging these groups into {model._supported:,} fits better."
+        needed = model._verdict.stability.clear_from
+        return f"{text}, below {needed:g}. There is structure, but other cuts would do as well."
+    if fewer := model._verdict.supported:
+        return f"K is too high: merging these groups into {fewer:,} fits better."
     return "The groups beat chance, and the block model fits."
 
 

@@ -10,7 +10,7 @@ from dmlsbm.engine.job import Job
 from dmlsbm.engine.memory import Plan
 from dmlsbm.engine.view import View
 from dmlsbm.errors import InputError
-from dmlsbm.sbm import merging, preprocess, selection, settings, starts
+from dmlsbm.sbm import merging, moves, preprocess, selection, settings, starts
 from dmlsbm.sbm.background import find_background
 from dmlsbm.sbm.degrees import Correction, DegreeModel
 from dmlsbm.sbm.level import Fit, choose_level, refits_of
@@ -146,6 +146,13 @@ def _steered(fit: Fit, weights: np.ndarray) -> Fit:
     if problem.k is None:
         start = problem.merged(start, *merging.merge_while_better(start.model, fewest=2))
     fixed = replace(problem, k=start.k, options=replace(problem.options, checkpoint=Checkpoint()))
-    fits = search(fixed), search(replace(fixed, earlier=start.labels.astype(np.int64)))
-    steered = Fit(fixed, max(fits, key=lambda found: found.partition.evidence))
+    kept = fit.found._replace(partition=start)
+    options = [search(fixed), kept._replace(partition=moves.swept(fixed, start))]
+    # A heavy layer's chance patterns count several times, so they could win.
+    real = [
+        each
+        for each in options
+        if judge(fit.problem.partition(each.partition.labels, start.k).model, False).has_structure
+    ]
+    steered = Fit(fixed, max(real, key=lambda found: found.partition.evidence, default=kept))
     return steered.checked(refits_of(fixed)) if fit.stability else steered

@@ -82,10 +82,15 @@ def choose_level(blocks: Fit) -> Fit:
             or blocks.under(Modularity).reproduced(_under(Modularity, refits), settings.CLEAR)
             or blocks.checked(refits)
         )
-    fits = concentration_between(planted.partition.model.counts) < settings.NEIGHBOURLY
     refits = _under(PlantedPartition, refits)
-    level = planted.reproduced(refits, settings.STABLE if fits else settings.REPRODUCED)
-    return level or planted.under(Modularity).checked(_under(Modularity, refits))
+    needed = settings.REPRODUCED if _has_neighbours(planted.partition) else settings.STABLE
+    if level := planted.reproduced(refits, needed):
+        return level
+    level = planted.under(Modularity).checked(_under(Modularity, refits))
+    if level.stability and _has_neighbours(level.partition):
+        strict = level.stability._replace(clear_from=settings.CLEAR_WITH_NEIGHBOURS)
+        return level._replace(stability=strict)
+    return level
 
 
 def refits_of(problem: Problem) -> Refits:
@@ -113,6 +118,10 @@ def _is_too_sure(problem: Problem, partition: Partition) -> bool:
     refit = refits_of(replace(problem, k=partition.k))[0]().partition
     kept = keeps_group(view.of_active(partition.labels), view.of_active(refit.labels))
     return bool(np.count_nonzero(sure & ~kept) > settings.SURE * np.count_nonzero(sure))
+
+
+def _has_neighbours(fit: Partition) -> bool:
+    return concentration_between(fit.model.counts) > settings.NEIGHBOURLY
 
 
 def _is_sharp(fit: Partition) -> bool:

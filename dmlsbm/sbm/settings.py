@@ -82,6 +82,8 @@ NEIGHBOURLY = math.log(2)
 # first, and the planted partition otherwise needs the second. Below the third, about one node in
 # ten changes groups, and the verdict is "unstable".
 REPRODUCED, STABLE, CLEAR = 0.98, 0.7, 0.85
+# Cuts of a continuum keep to its sparse places in most refits, so groups with neighbours need more.
+CLEAR_WITH_NEIGHBOURS = 0.95
 REFITS = 3, 2  # of a small network, and of a large one
 # Later rounds of a climb only add marginal groups, which no refit would reproduce.
 REFIT_BUDGET, REFIT_ROUNDS = BUDGET // 4, 3

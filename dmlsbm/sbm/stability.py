@@ -18,6 +18,7 @@ from dmlsbm.sbm.partition import Problem
 class Stability(NamedTuple):
     agreement: float  # with the refits, on average
     kept: np.ndarray  # each node's chance of keeping its group in another refit
+    clear_from: float = settings.CLEAR  # the agreement that a verdict of "clear" needs
 
 
 def stability(

@@ -24,8 +24,8 @@ class Verdict:
     def name(self) -> str:
         if not self.has_structure:
             return "none"
-        if self.stability:
-            return "clear" if self.stability.agreement >= settings.CLEAR else "unstable"
+        if refits := self.stability:
+            return "clear" if refits.agreement >= refits.clear_from else "unstable"
         return "unstable" if self.supported else "clear"
 
 
