@@ -47,6 +47,15 @@ def test_background_genes_stay_out_of_modules(layers, samples, k, tmp_path):
     assert set(model.status_[model.labels_ < 0]) <= {"background", "isolated"}
 
 
+def test_appended_layers_keep_their_chance_shares(tmp_path):
+    tables, store = modules(500, [80], 3, 12)[0], tmp_path / "genes.zarr"
+    network_of(tables[::2], names=["day 1", "day 3"]).to_zarr(store)
+    grown = network_of(tables[1:2], names=["day 2"]).to_zarr(store, append=True)
+    whole = network_of(tables)
+    assert grown.notes["chance_shares"] == whole.notes["chance_shares"]
+    assert np.array_equal(fit(store).labels_, fit(whole).labels_)
+
+
 def test_a_lone_module_is_structure():
     tables, truth = modules(800, [100], 3, 20)
     model = fit(network_of(tables))

@@ -115,7 +115,9 @@ def _is_too_sure(problem: Problem, partition: Partition) -> bool:
     if ample and uncertainty.sum() < settings.LOW_UNCERTAINTY * problem.n:
         return False
     sure = view.of_active(uncertainty) < settings.SURE
-    refit = refits_of(replace(problem, k=partition.k))[0]().partition
+    # Near the limit of detection, a refit that chose K would lose groups for want of edges.
+    near_limit = partition.margin <= settings.SHARP_MARGIN
+    refit = refits_of(replace(problem, k=partition.k) if near_limit else problem)[0]().partition
     kept = keeps_group(view.of_active(partition.labels), view.of_active(refit.labels))
     return bool(np.count_nonzero(sure & ~kept) > settings.SURE * np.count_nonzero(sure))
 
@@ -126,7 +128,7 @@ def _has_neighbours(fit: Partition) -> bool:
 
 def _is_sharp(fit: Partition) -> bool:
     """Whether its nodes are sure, and it would beat chance even if misfit had doubled its gain."""
-    return fit.expected_error < settings.LOW_UNCERTAINTY and fit.margin > 2
+    return fit.expected_error < settings.LOW_UNCERTAINTY and fit.margin > settings.SHARP_MARGIN
 
 
 def _is_assortative(planted: Partition, fit: Partition) -> bool:

@@ -27,6 +27,8 @@ def search(problem: Problem) -> Found:
     for found in starts:
         found, settled = moves.swept(problem, found), False
         _trace("start", problem, found)
+        if best and 2 * found.k < (problem.k or 0) and best.evidence > found.evidence > 0:
+            continue  # splitting it so far would take many rounds, and it is behind already
         if has_structure(problem, found):
             found, settled = climb(problem, found, moves.CHEAP)
         elif problem.k not in (None, found.k):

@@ -65,7 +65,7 @@ class Starts:
 
     def early_spectral(self) -> Iterator[Partition]:
         """k-means on the leading eigenvectors of the squares, after the solver's first steps."""
-        if self._width <= 2 * block_width(1):
+        if (self.problem.k or 1) <= self._width <= 2 * block_width(1):
             for partition in self._attempts:
                 yield partition
                 assert self.ritz is not None

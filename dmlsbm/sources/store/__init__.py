@@ -75,4 +75,5 @@ def write_store(
         return writing.write_new(transaction, contents)
 
     stored = reading.to_contents(location, transact(location, write, keep_contents=append))
+    notes.pop("chance_shares", None)  # the store's are for all of its layers
     return replace(stored, notes={**stored.notes, **notes})

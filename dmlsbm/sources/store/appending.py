@@ -54,6 +54,10 @@ def append_to(
     notes = base["notes"] if "ties" in base["notes"] else writing.as_json(contents.notes)
     manifest["notes"] = {key: notes[key] for key in _SETTINGS if key in notes}
     positions = _place_layers(manifest, names, contents.notes)
+    if not late and all("chance_shares" in each for each in (base["notes"], contents.notes)):
+        shares = dict(zip(map(str, names), contents.notes["chance_shares"], strict=True))
+        shares |= zip(known, base["notes"]["chance_shares"], strict=True)
+        manifest["notes"]["chance_shares"] = [shares[str(at["name"])] for at in manifest["layers"]]
     for layer in kept:
         record = manifest["layers"][positions[layer]]
         record["digests"] += batch.tally.digest(layer)
