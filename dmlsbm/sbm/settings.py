@@ -74,8 +74,8 @@ DRAWS = 8
 MISFIT, POWERLESS = 3, 0.15
 # It also misfits if a refit moves over this share of the nodes whose chance of error is below it.
 SURE = 0.05
-# The edges' evidence over the labels' cost. Below the first, groups are near the limit of detection;
-# above the second, those whose nodes are sure need no refit.
+# The edges' evidence over the labels' cost. Below the first, groups are barely detectable; above
+# the second, those whose nodes are sure need no refit.
 SHARP_MARGIN, AMPLE_MARGIN = 2, 3
 # The planted partition misfits if the edges between groups lie, in effect, on under half of the
 # pairs of groups. Groups then have particular neighbours, as the cuts of a continuum do.
