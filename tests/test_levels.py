@@ -1,10 +1,12 @@
 """The tree of groups."""
 
+import json
 import pickle
 from itertools import pairwise
 
 import numpy as np
 import pytest
+from commands import planted, read_table, run
 from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 
@@ -75,3 +77,16 @@ def test_the_dendrogram_has_a_branch_for_each_merge(misfit):
     heights = [segment[1, 1] for segment in ax.collections[0].get_segments()]
     assert heights == list(range(misfit.levels_[-1].max(), 0, -1))
     assert {int(text.get_text()) for text in ax.get_xticklabels()} <= set(misfit.labels_)
+
+
+def test_the_command_writes_the_levels_and_records_the_verdict(tmp_path):
+    network, _ = planted(k=5)
+    store, levels, record = (tmp_path / name for name in ("net.zarr", "levels.csv", "run.json"))
+    network.to_zarr(store)
+    labels = read_table(run("cluster", store, "--levels", levels, "--summary", record))
+    table = read_table(levels)
+    assert table.columns[-1] == "k5" and table.k5.equals(labels.label)
+    assert all(is_nested(table[a], table[b]) for a, b in pairwise(table.columns[1:]))
+    fit = json.loads(record.read_text())["fit"]
+    assert (fit["verdict"], fit["stability"], fit["status"]["assigned"]) == ("clear", None, 300)
+    assert "--levels" in run("cluster", store, "--dynamic", "--levels", levels, code=2).output
