@@ -107,10 +107,16 @@ def test_ties_that_persist_from_layer_to_layer_make_no_groups(waves, kept, k):
     assert MultilayerSBM(3, random_state=0).fit(layers).has_structure_ == (k > 1)
 
 
+def test_the_karate_club_has_its_two_factions():
+    club = nx.karate_club_graph()
+    labels = MultilayerSBM(random_state=0).fit_predict([nx.to_numpy_array(club, weight=None)])
+    assert misclustering([faction for _, faction in club.nodes(data="club")], labels) < 0.06
+
+
 def test_the_summary_tells_slight_evidence_and_too_many_groups():
-    club = nx.to_numpy_array(nx.karate_club_graph(), weight=None)
-    karate = MultilayerSBM(random_state=0).fit([club]).summary()
-    assert "must score 3 higher" in karate and "a little better than chance" in karate
+    tiny, _ = simulate([15, 15], [[[0.45, 0.08], [0.08, 0.45]]], random_state=3)
+    slight = MultilayerSBM(random_state=0).fit(tiny).summary()
+    assert "must score 3 higher" in slight and "a little better than chance" in slight
     network, _ = planted(90, 2, 3, 20, power=None)
     assert "K is too high" in MultilayerSBM(70, random_state=0).fit(network).summary()
 
