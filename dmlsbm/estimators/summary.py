@@ -69,6 +69,8 @@ def _describe_structure(model: Any) -> Iterator[str]:
     if rule in _REASONS:
         yield f"These groups are those of {_RULES[rule]}, because {_REASONS[rule]}."
     yield f"Verdict: {model.verdict_}. {_grounds(model)}"
+    if model.verdict_ == "unstable" and model.selection_ is None and model._verdict.supported:
+        yield f"K is too high: merging these groups into {model._verdict.supported:,} fits better."
     confidence = model.confidence_[model.labels_ >= 0].mean()
     yield f"Mean confidence {confidence:.3f}; degree correction: {model.degree_correction_}."
     if telling := _leading(model.layer_names_, model.layer_importance_):
@@ -86,8 +88,8 @@ def _grounds(model: Any) -> str:
             return f"{text}."
         needed = model._verdict.stability.clear_from
         return f"{text}, below {needed:g}. There is structure, but other cuts would do as well."
-    if fewer := model._verdict.supported:
-        return f"K is too high: merging these groups into {fewer:,} fits better."
+    if model._verdict.supported:
+        return "Some of these groups are arbitrary parts of one."
     return "The groups beat chance, and the block model fits."
 
 
