@@ -105,6 +105,15 @@ def test_earlier_labels_are_a_start(k):
     assert model.n_iter_ == 1 < fit(network, k).n_iter_
 
 
+@pytest.mark.parametrize("k", ["auto", 6])
+def test_groups_that_only_earlier_labels_lead_to_are_clear(k):
+    network, truth = planted(20_000, 24, 6, 1, power=None)
+    rough = np.where(np.random.default_rng(0).random(truth.size) < 0.3, 0, truth)
+    model = MultilayerSBM(k, random_state=0).fit(network, init=rough)
+    assert misclustering(truth, model.labels_) < 0.02
+    assert model.verdict_ == "clear" and model.confidence_.mean() > 0.97
+
+
 def test_convergence_is_measured():
     layers, _ = contacts(8000, 40, 32_000)
     stopped = MultilayerSBM(max_iter=1, random_state=0).fit(layers, init=np.arange(8000) % 2)

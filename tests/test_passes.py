@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from dmlsbm.engine import products, sweeps
+from dmlsbm.engine.affinity import best_groups
 from dmlsbm.engine.components import component_sizes
 from dmlsbm.engine.counts import count_edges, recount_edges
 from dmlsbm.engine.job import Job
@@ -172,3 +173,19 @@ def test_saturated_and_discounted_weights(drawn, correlation):
     bounded = channels / (channels + 0.3)
     expected = bounded / (1 + correlation * (bounded.sum(axis=0) - bounded))
     close(dense(view, sample_rows(view, view.active)), expected)
+
+
+@given(networks(), st.sampled_from([1, 3]), seeds)
+def test_best_groups_against_chance(drawn, k, seed):
+    view, channels = viewed(*drawn)
+    rng, shares = np.random.default_rng(seed), np.array([0.2, 0.9])
+    labels, rates = rng.integers(k + 1, size=view.n_nodes), rng.uniform(0.01, 0.5, len(channels))
+    members = np.eye(k + 1)[labels, :k]
+    reached = (channels != 0) @ members / np.maximum(members.sum(axis=0) - members, 1)
+    ratios = np.mean([(1 - s + s * reached / rates[:, None, None]).prod(axis=0) for s in shares], 0)
+    odds = ratios * members.sum(axis=0) * reached.any(axis=0)
+    groups, logs = best_groups(view, labels, k, rates, shares)
+    found = np.flatnonzero(groups < k)
+    np.testing.assert_array_equal(found, np.flatnonzero(odds.any(axis=1)))
+    close(np.log(odds[found, groups[found]]), np.log(odds[found].max(axis=1)))
+    close(logs[found], np.log(ratios[found, groups[found]]))

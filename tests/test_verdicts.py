@@ -34,7 +34,7 @@ def test_noise_has_no_verdict():
 @pytest.mark.parametrize(("k", "method"), [("auto", "auto"), (12, "auto"), (12, "debiased")])
 def test_a_continuum_is_unstable(k, method):
     model = fit(geometric(1500, 15), k, method=method)
-    assert model.verdict_ == "unstable" and model.has_structure_ and model.stability_ < 0.95
+    assert model.verdict_ == "unstable" and model.has_structure_ and model.stability_ < 0.85
     assert "clear" not in model.summary() and model.confidence_.mean() < 0.9
     table = model.probabilities_
     assert np.allclose(table.sum(axis=1), 1, atol=1e-3)

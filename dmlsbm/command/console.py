@@ -40,8 +40,12 @@ class _Handler(logging.Handler):
 
 
 def _steps(stage: progress.Stage) -> str:
-    step = f"step {stage.steps:,}" + (f" of {stage.total:,}" if stage.total else "")
-    return f"{step * bool(stage.steps)} {stage.detail and f'({stage.detail})'}".strip()
+    parts = []
+    if stage.steps:
+        parts.append(f"step {stage.steps:,}" + (f" of {stage.total:,}" if stage.total else ""))
+    if stage.detail:
+        parts.append(f"({stage.detail})")
+    return " ".join(parts)
 
 
 @contextmanager

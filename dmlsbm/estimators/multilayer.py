@@ -332,8 +332,9 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
         self.weights_ = None if spectral.weights is None else spectral.weights[chosen, 0]
 
         self.layer_importance_ = assessment.layer_importance
-        self.log_likelihood_, verdict = assessment.log_likelihood, clustering.verdict
+        self.log_likelihood_ = assessment.log_likelihood
+        self._verdict = verdict = clustering.verdict
         self.verdict_, self.has_structure_ = verdict.name, verdict.has_structure
-        self.evidence_, self._verdict = verdict.evidence, verdict
+        self.evidence_ = verdict.evidence
         self.stability_ = verdict.stability and verdict.stability.agreement
         self.degree_correction_ = assessment.correction.name.lower().replace("_", "-")

@@ -20,7 +20,7 @@ _RULES = {
     "cross-validation": "cross-validation",
 }
 _REASONS = {
-    "planted-partition": "the block model misfits, and its groups change from refit to refit",
+    "planted-partition": "the block model misfits, and its groups are uncertain or unstable",
     "modularity": "the block model misfits, and finer groups change from refit to refit",
 }
 _UNASSIGNED = {

@@ -24,14 +24,16 @@ def find_background(view: View, labels: np.ndarray, k: int, rates: np.ndarray) -
     n, layers = view.n_nodes, np.count_nonzero(rates)
     # A module may be in one layer, in half of them, or in nearly all.
     shares = np.array([1 / (layers + 0.1), 1 / 2, 1 - 1 / (10 * layers)])
-    for sweep in range(_SWEEPS + 1):
+
+    def swept(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sizes = np.bincount(labels, minlength=k + 1)
         groups, logs = best_groups(view, labels, k, rates, shares)
-        labels = np.where(logs + np.log(np.maximum(sizes[groups], 1) / n) > 0, groups, k)
-        if sweep == _SWEEPS - 1:
-            sizes = np.bincount(labels, minlength=k + 1)
-            # The first member is evidence of nothing, and there are C(n, size) sets to choose from.
-            gains = np.bincount(labels, np.maximum(logs, 0), k + 1) * (1 - 1 / np.maximum(sizes, 1))
-            gains += betaln(sizes + 1, n - sizes + 1) + np.log(n + 1)
-            labels = np.where(gains[labels] > settings.DECISIVE, labels, k)
-    return labels == k
+        return np.where(logs + np.log(np.maximum(sizes[groups], 1) / n) > 0, groups, k), logs
+
+    for _ in range(_SWEEPS):
+        labels, logs = swept(labels)
+    sizes = np.bincount(labels, minlength=k + 1)
+    # The first member is evidence of nothing, and there are C(n, size) sets to choose from.
+    gains = np.bincount(labels, np.maximum(logs, 0), k + 1) * (1 - 1 / np.maximum(sizes, 1))
+    gains += betaln(sizes + 1, n - sizes + 1) + np.log(n + 1)
+    return swept(np.where(gains[labels] > settings.DECISIVE, labels, k))[0] == k

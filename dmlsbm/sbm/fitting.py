@@ -56,13 +56,14 @@ def fit_default(whole: View, request: Request, options: SolverOptions, plan: Pla
 
     if request.chance_rates is not None and verdict.has_structure:
         if (modules := _modules(whole, fit.partition, request)) is None:
-            verdict = Verdict(False, 0.0)
+            verdict = Verdict()
         elif (request.k or 1) <= modules.active.size < whole.active.size:
             problem = pose(modules, request, replace(options, checkpoint=Checkpoint()), plan)
             fit, chosen = search_without_repeats(problem, request)
             reason = Status.BACKGROUND
 
     blocks = fit.partition
+    capped = 1 < blocks.k == fit.problem.max_k < fit.problem.n
     if verdict.has_structure and blocks.k > 1:
         fit = _steered(choose_level(fit), request.layer_weights)
         if fit.partition is not blocks or reason is Status.BACKGROUND:
@@ -72,14 +73,13 @@ def fit_default(whole: View, request: Request, options: SolverOptions, plan: Pla
     elif not verdict.has_structure and request.k is None:
         chosen = selection.of_one_group(blocks.k, verdict.evidence, chosen)
         found = fit.found._replace(partition=fit.problem.one_group())
-        fit, verdict = fit._replace(found=found), Verdict(False, 0.0)
+        fit, verdict = fit._replace(found=found), Verdict()
 
     problem, partition = fit.problem, fit.partition
     progress.describe("")
     ritz = fit.found.ritz or starts.eigenpairs_near(problem, partition)
     if request.k is None:
-        capped = 1 < blocks.k == min(request.max_k or plan.max_groups, plan.max_groups)
-        chosen = chosen or selection.of_search(partition, capped and blocks.k < problem.n)
+        chosen = chosen or selection.of_search(partition, capped)
         chosen = chosen if chosen.eigenvalues.size else replace(chosen, eigenvalues=ritz.values)
     spectral = Spectral.beside(partition.labels, partition.k, ritz, fit.found.converged)
     set_aside = {reason: whole.active}
@@ -139,9 +139,9 @@ def _modules(view: View, partition: Partition, request: Request) -> View | None:
 def _steered(fit: Fit, weights: np.ndarray) -> Fit:
     """Weights say which layers to believe where they disagree. They cannot hide groups or make
     any, so they come after the test for structure, and may only lower a chosen K."""
-    if not np.ptp(weights[weights > 0]):
+    if (view := preprocess.weighted(fit.problem.view, weights)) is fit.problem.view:
         return fit
-    problem = replace(fit.problem, view=preprocess.weighted(fit.problem.view, weights))
+    problem = replace(fit.problem, view=view)
     start = problem.partition(fit.partition.labels, fit.partition.k)
     if problem.k is None:
         start = problem.merged(start, *merging.merge_while_better(start.model, fewest=2))

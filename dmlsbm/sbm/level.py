@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmlsbm.engine import progress
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.sbm import merging, moves, settings
 from dmlsbm.sbm.counts import Prior
@@ -117,7 +118,10 @@ def _is_too_sure(problem: Problem, partition: Partition) -> bool:
     sure = view.of_active(uncertainty) < settings.SURE
     # Near the limit of detection, a refit that chose K would lose groups for want of edges.
     near_limit = partition.margin <= settings.SHARP_MARGIN
-    refit = refits_of(replace(problem, k=partition.k) if near_limit else problem)[0]().partition
+    with progress.stage("refits"):
+        refit = refits_of(replace(problem, k=partition.k) if near_limit else problem)[0]().partition
+    if refit.evidence <= settings.DECISIVE:  # it found nothing to disagree with
+        return False
     kept = keeps_group(view.of_active(partition.labels), view.of_active(refit.labels))
     return bool(np.count_nonzero(sure & ~kept) > settings.SURE * np.count_nonzero(sure))
 

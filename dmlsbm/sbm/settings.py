@@ -67,7 +67,8 @@ MOST_GAPS = 250
 # Gibbs sweeps for the confidence of uncertain labels. The first half are left out.
 DRAWS = 8
 
-# Choosing a level
+# Choosing a level. The model implies none of these thresholds: they were set by trial, on the
+# labelled networks and on planted ones.
 
 # The block model misfits if nodes' edges to the groups vary more than it allows, by so many
 # standard errors. With a larger standard error than the second figure, the test could not tell.

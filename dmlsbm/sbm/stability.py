@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from dmlsbm.engine import progress
 from dmlsbm.engine.checkpoint import Checkpoint
 from dmlsbm.engine.view import View
-from dmlsbm.labels import best_matching
+from dmlsbm.labels import numbers_like
 from dmlsbm.sbm import settings
 from dmlsbm.sbm.partition import Problem
 
@@ -41,10 +41,7 @@ def stability(
 
 def keeps_group(labels: np.ndarray, other: np.ndarray) -> np.ndarray:
     """For each node, under the best one-to-one matching of the groups."""
-    groups, matches, _ = best_matching(labels, other)
-    matched = np.full(int(labels.max()) + 1, -1)
-    matched[groups] = matches
-    return matched[labels] == other
+    return numbers_like(labels, int(labels.max()) + 1, other)[labels] == other
 
 
 def resamples(problem: Problem) -> list[Problem]:

@@ -15,10 +15,13 @@ class Verdict:
     """`evidence` is the block model's log Bayes factor against chance, for the groups or, where
     they are too many to beat chance, for their best unions."""
 
-    has_structure: bool
-    evidence: float
+    evidence: float = 0.0
     supported: int | None = None  # a number of groups below the given one that fits better
     stability: Stability | None = None
+
+    @property
+    def has_structure(self) -> bool:
+        return self.evidence > settings.DECISIVE
 
     @property
     def name(self) -> str:
@@ -40,7 +43,7 @@ def judge(model: Model, two_mode: bool, unions: bool = True) -> Verdict:
     if evidence <= settings.DECISIVE < fewer.evidence - chance:
         evidence = fewer.evidence - chance
     too_many = fewer.evidence > model.evidence + settings.DECISIVE
-    return Verdict(evidence > settings.DECISIVE, evidence, fewer.k if too_many else None)
+    return Verdict(evidence, fewer.k if too_many else None)
 
 
 def _evidence_of_sides(model: Model) -> float:
