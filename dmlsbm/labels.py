@@ -14,6 +14,15 @@ def compact(labels: np.ndarray, k: int) -> np.ndarray:
     return labels.astype(np.min_scalar_type(k), copy=False)
 
 
+def members_of(labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """`ptr` and `places`: the label a is at places[ptr[a]:ptr[a + 1]], in ascending order."""
+    import scipy.sparse as sp
+
+    entries = np.ones(labels.size, bool), labels, np.arange(labels.size + 1, dtype=np.int32)
+    by_label = sp.csr_array(entries, (labels.size, k)).tocsc()
+    return by_label.indptr.astype(np.int64), by_label.indices.astype(np.uint32)
+
+
 def misclustering(truth: Any, labels: Any) -> float:
     """The share of nodes in the wrong group, under the best relabelling. A label of -1 is wrong.
 

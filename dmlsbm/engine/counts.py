@@ -69,8 +69,9 @@ class Table:
 
     def pooled(self, slices: int) -> "Table":
         """The sum over the layers, each of which has `slices` channels: 1, 2 or 4."""
-        cells = self.groups, self.partners, self.channels & np.uint32(slices - 1), self.weights
-        return self.sorted(counting.summed(cells, self.k, slices), self.k, self.transposes[:slices])
+        if slices == self.transposes.size:
+            return self
+        return self.sorted(counting.pooled(self.cells, slices), self.k, self.transposes[:slices])
 
     def selected(self, chosen: np.ndarray) -> "Table":
         groups, partners, channels, weights = (array[chosen] for array in self.cells)

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from dmlsbm.blocks.contents import Blocks, BlockSource
 from dmlsbm.engine import cache, progress
 from dmlsbm.engine.executor import Executor, Handle, Threads, current_executor
-from dmlsbm.engine.threads import thread_map
+from dmlsbm.engine.threads import split_evenly, thread_map
 from dmlsbm.kernels.layout import Block
 
 Result = TypeVar("Result")
@@ -22,13 +22,6 @@ Transform = Callable[[Block], Block]
 def executor_for(blocks: Blocks) -> Executor:
     """For light work: blocks already in this process are not worth sending to a cluster."""
     return Threads() if blocks.held else current_executor()
-
-
-def split_evenly(costs: np.ndarray, count: int) -> list[range]:
-    """`count` consecutive runs of items, of about equal cost."""
-    middles = np.cumsum(costs) - costs / 2
-    goals = np.arange(1, count + 1) * (costs.sum() / count)
-    return [range(*ends) for ends in pairwise([0, *np.searchsorted(middles, goals).tolist()])]
 
 
 @dataclass

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dmlsbm.engine.threads import concatenated
 from dmlsbm.engine.view import View, flags_of
 from dmlsbm.kernels import sampling
 from dmlsbm.kernels.layout import Block
@@ -36,7 +37,7 @@ def sample_rows(
     wanted[nodes] = True
     inputs = view.send((np.packbits(wanted), np.empty(0, np.uint8) if inside is None else inside))
     parts = view.map("sample-rows", _select, inputs, view.scales, float(chance), seed)
-    counts, channels, neighbours, weights = map(np.concatenate, zip(*parts, strict=True))
+    counts, channels, neighbours, weights = concatenated(parts)
     return Adjacency(np.append(0, np.cumsum(counts, dtype=np.int64)), neighbours, weights, channels)
 
 

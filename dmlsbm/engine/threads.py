@@ -1,16 +1,20 @@
 """The threads of this process, which is the user's or a Dask worker's."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import pairwise
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+WORTH_THREADS = 2**17  # steps of a compiled loop, against the time to wake a thread
 
 
 def thread_count() -> int:
@@ -35,6 +39,30 @@ def thread_map(
         return [function(item) for item in items]
     # Keyed by process, since a forked child inherits the pool but not its threads.
     return list(_pool(threads, os.getpid()).map(function, items))
+
+
+def split_evenly(costs: np.ndarray, count: int) -> list[range]:
+    """`count` consecutive runs of items, of about equal cost."""
+    middles = np.cumsum(costs) - costs / 2
+    goals = np.arange(1, count + 1) * (costs.sum() / count)
+    return [range(*ends) for ends in pairwise([0, *np.searchsorted(middles, goals).tolist()])]
+
+
+def thread_ranges(function: Callable[[int, int], Result], costs: np.ndarray) -> list[Result]:
+    """`function(first, end)` for runs of the items, which take so many steps each."""
+    if (parts := int(costs.sum() / WORTH_THREADS)) < 2 or (threads := thread_count()) == 1:
+        return [function(0, costs.size)]
+    starts = sorted({run.start for run in split_evenly(costs, min(parts, 4 * threads))})
+    return thread_map(lambda ends: function(*ends), pairwise([*starts, costs.size]), threads)
+
+
+def concatenated(parts: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    """The first arrays of all parts joined, then the second ones, and so on."""
+    if len(parts) == 1:
+        return list(parts[0])
+    columns = list(zip(*parts, strict=True))
+    size = sum(array.size for column in columns for array in column)
+    return thread_map(np.concatenate, columns, None if size > 4 * WORTH_THREADS else 1)
 
 
 _libraries = cache(ThreadpoolController)

@@ -23,7 +23,9 @@ def _room(size: int) -> Arrays:
 def add_counts(block: Block, labels: np.ndarray, times: np.ndarray, table: np.ndarray) -> None:
     """table[c, a, b] += half of the weight of the entries from group a to group b."""
     columns, weights, row_ptr = block.columns, block.weights, block.row_ptr
-    whole = np.zeros(table.shape[1:], np.uint32)
+    # Whole numbers add up faster, if there are few enough to pass on after each channel.
+    small = not weights.size and 8 * table.size < columns.size
+    whole = np.zeros(table.shape[1:] if small else (0, 0), np.uint32)
     for slot, channel in enumerate(block.channels):
         if times[channel] < 0:
             continue
@@ -31,10 +33,10 @@ def add_counts(block: Block, labels: np.ndarray, times: np.ndarray, table: np.nd
         for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
             own = now[block.row_nodes[row]]
             for entry in range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + 1])):
-                if weights.size:
-                    counts[own, now[columns[entry]]] += weights[entry] / 2
-                else:
+                if small:
                     whole[own, now[columns[entry]]] += np.uint32(1)
+                else:
+                    counts[own, now[columns[entry]]] += weights[entry] / 2 if weights.size else 0.5
         for a in range(len(whole)):
             for b in range(len(whole)):
                 counts[a, b] += whole[a, b] / 2
@@ -162,7 +164,8 @@ def _sorted_by(cells: Arrays, keys: np.ndarray, n_keys: int) -> Arrays:
 def summed(cells: Arrays, k: int, n_channels: int) -> Arrays:
     """Cells in order of group, partner and channel, with repeats added up and zeros dropped."""
     if float(k) * k * n_channels > 2 * cells[0].size:
-        cells = _sorted_by(cells, cells[2], n_channels)
+        if n_channels > 1:
+            cells = _sorted_by(cells, cells[2], n_channels)
         cells = _sorted_by(cells, cells[1], k)
         return added(_sorted_by(cells, cells[0], k), _room(0))
     table = np.zeros((k, k, n_channels))
@@ -203,6 +206,23 @@ def added(left: Arrays, right: Arrays) -> Arrays:
         else:
             groups[count], partners[count], channels[count], values[count] = a, b, channel, value
             count += 1
+    return groups[:count], partners[:count], channels[:count], values[:count]
+
+
+@kernel
+def pooled(cells: Arrays, slices: int) -> Arrays:
+    """Cells that are in order, with channel c added to c % `slices`."""
+    groups, partners, channels, values = _room(cells[0].size + slices)
+    sums, count, last = np.zeros(slices), 0, cells[0].size - 1
+    for cell in range(last + 1):
+        a, b, after = cells[0][cell], cells[1][cell], min(cell + 1, last)
+        sums[cells[2][cell] & (slices - 1)] += cells[3][cell]
+        ends = (cells[0][after] != a) | (cells[1][after] != b) | (cell == last)
+        for channel in range(slices):
+            groups[count], partners[count], channels[count] = a, b, channel
+            values[count] = sums[channel]
+            count += ends & (sums[channel] != 0)
+            sums[channel] *= not ends
     return groups[:count], partners[:count], channels[:count], values[:count]
 
 

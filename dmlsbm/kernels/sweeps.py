@@ -125,35 +125,46 @@ def choose_sparsely(
     ptr, spans = rows_by_node(block, terms.scales, wanted)
     totals, met = np.zeros(k, np.float32), np.zeros(k, np.bool_)
     groups, scores = np.empty(k + 1, np.uint32), np.empty(k, np.float32)
-    by_channel = len(per_edge) > 1 or timing.size > 0
+    by_channel, one = len(per_edge) > 1 or timing.size > 0, np.uint64(1)
     degrees, kept = np.empty(terms.scales.size, np.float32), 0
+    # With a label for every entry at hand, no sum below waits for memory.
+    others = np.empty(columns.size, labels.dtype)
+    if 2 * len(spans) > block.row_nodes.size:
+        for entry in range(columns.size):
+            others[entry] = labels[columns[entry]]
+    else:
+        for row in range(len(spans)):
+            for entry in range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1])):
+                others[entry] = labels[columns[entry]]
     for local in range(wanted.size):
-        own, count = labels[block.start + local], 0
+        own, count = labels[block.start + local], np.uint64(0)
         if wanted[local] and own < k:
-            groups[0], met[own], count = own, True, 1
-        first, n_rows, degree = ptr[local], ptr[local + 1] - ptr[local], 0.0
+            groups[0], met[own], count = own, True, one
+        first, n_rows, degree = np.uint64(ptr[local]), np.uint64(ptr[local + 1] - ptr[local]), 0.0
         for row in range(n_rows):
             channel, in_row = spans[first + row, 2], np.float32(0)
             base, scale = np.uint64(terms.slots[channel] * (k + 1)), terms.scales[channel]
             for entry in range(np.uint64(spans[first + row, 0]), np.uint64(spans[first + row, 1])):
-                other = labels[columns[entry]]
+                other = others[entry]
                 weight = np.float32(scale * weights[entry] if weights.size else scale)
-                in_row += weight * np.float32(other < k)
-                for vote in range(vote_ptr[base + other], vote_ptr[base + other + np.uint64(1)]):
+                in_row += weight if other < k else np.float32(0)
+                vote, end = np.uint64(vote_ptr[base + other]), vote_ptr[base + other + one]
+                while vote < end:
                     group = groups[count] = candidates[vote]
-                    count += not met[group]
+                    count += np.uint64(not met[group])
                     met[group] = True
                     totals[group] += weight * values[vote]
+                    vote += one
             degrees[row] = in_row
             degree += float(in_row)
-        best, top, second = 0, np.float32(-np.inf), np.float32(-np.inf)
+        best, top, second = np.uint64(0), np.float32(-np.inf), np.float32(-np.inf)
         for at in range(count):
             group = groups[at]
             score = totals[group] + offsets[group]
             totals[group], met[group] = 0, False
             if not by_channel:
                 score += np.float32(degree) * per_edge[0, group]
-            for row in range(n_rows * by_channel):
+            for row in range(n_rows * np.uint64(by_channel)):
                 term = per_edge[spans[first + row, 2], group]
                 if timing.size:
                     term += factors[block.start + local] * timing[spans[first + row, 2], group]

@@ -158,6 +158,8 @@ def hub_prices(volumes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def _with_diagonal(table: Table, used: np.ndarray) -> Table:
     slots = np.flatnonzero(used & (np.arange(used.size) <= table.transposes)).astype(np.uint32)
+    if np.count_nonzero(table.groups == table.partners) == table.k * slots.size:
+        return table
     groups = np.repeat(np.arange(table.k, dtype=np.uint32), slots.size)
     empty = groups, groups, np.tile(slots, table.k), np.zeros(groups.size)
     return table + Table(*empty, table.k, table.transposes)

@@ -22,20 +22,21 @@ def log_rising(count: float, shape: float) -> float:
         return 0.0
     if count == 2:
         return math.log1p(1 / shape)
-    return math.lgamma(count + shape) - math.lgamma(shape) - count * math.log(shape)
+    # Stirling's series is exact to 10⁻⁷ from 4 on, and takes fewer logarithms than two log Γ.
+    value, low = -count, shape
+    if shape < 4:
+        high, low = count + shape, shape + 4
+        above = high * (high + 1) * (high + 2) * (high + 3)
+        below = shape * (shape + 1) * (shape + 2) * (shape + 3)
+        value += count * math.log(low / shape) - math.log(above / below)
+    high = low + count
+    return value + (high - 0.5) * math.log1p(count / low) + _remainder(high) - _remainder(low)
 
 
 @kernel
-def expected_edges(
-    a: int, b: int, channel: int, other: int, exposures: np.ndarray, loops: np.ndarray
-) -> float:
-    """e for groups a <= b, in a channel whose transpose is `other`."""
-    total = 0.0
-    for layer in range(exposures.shape[2]):
-        total += exposures[a, channel, layer] * exposures[b, other, layer]
-    if a == b:
-        total = (total - loops[a, channel]) * (0.5 if channel == other else 1.0)
-    return max(total, 1e-30)
+def _remainder(x: float) -> float:
+    inverse = 1 / x
+    return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
 
 
 @kernel
@@ -45,9 +46,13 @@ def expected_cells(
     groups, partners, channels, _ = cells
     expected = np.empty(groups.size)
     for cell in range(groups.size):
-        channel, other = np.int64(channels[cell]), np.int64(transposes[channels[cell]])
-        a, b = np.int64(groups[cell]), np.int64(partners[cell])
-        expected[cell] = expected_edges(a, b, channel, other, exposures, loops)
+        a, b, channel, total = groups[cell], partners[cell], channels[cell], 0.0
+        other = transposes[channel]
+        for layer in range(exposures.shape[2]):
+            total += exposures[a, channel, layer] * exposures[b, other, layer]
+        if a == b:
+            total = (total - loops[a, channel]) * (0.5 if channel == other else 1.0)
+        expected[cell] = max(total, 1e-30)
     return expected
 
 
@@ -75,9 +80,14 @@ def _log_choose(total: float, chosen: float) -> float:
 
 @kernel
 def fit_rates(
-    cells: Arrays, expected: np.ndarray, transposes: np.ndarray, k: int, dispersion: float
+    cells: Arrays,
+    expected: np.ndarray,
+    log_ratios: np.ndarray,
+    transposes: np.ndarray,
+    k: int,
+    dispersion: float,
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """Choose the listed cells and the background rates by turns.
+    """Choose the listed cells and the background rates by turns. `log_ratios` are log(m / e).
 
     Returns the log Bayes factor of the edges against one group, which cells are listed, each
     channel's background rate, and the price of a place in the list between groups and inside them.
@@ -97,17 +107,22 @@ def fit_rates(
 
     listed, n_listed = np.zeros(weights.size, np.bool_), np.zeros(2)
     rates, prices = np.ones(transposes.size), np.array([math.log(k), 0.0])
+    log_rates = np.empty(transposes.size)
     for turn in range(_ROUNDS + 1):
         for channel in range(transposes.size):
             slot = min(channel, transposes[channel])
             left = max(totals[slot] - taken[0, slot], 0.0), max(totals[slot] - taken[1, slot], 0.0)
             rates[channel] = (left[0] + 0.5) / (left[1] + 0.5)
+            log_rates[channel] = math.log(rates[channel])
         if turn == _ROUNDS:
             break
         changes, taken[:], n_listed[:] = 0, 0, 0
         for cell in range(weights.size):
             m, inside = weights[cell], np.int64(groups[cell] == partners[cell])
             mean = rates[channels[cell]] * expected[cell]
+            deviance = m * (log_ratios[cell] - log_rates[channels[cell]] - 1) + mean
+            if not (deviance > prices[inside] + RATE_PRICE or listed[cell]):
+                continue
             # The first rate is a mean that heavy cells pull up, and all others would fall short.
             eligible = turn > 0 or inside or m > mean
             chosen = eligible and cell_values(m, mean, 0.0, prices[inside])[1] > 0
@@ -131,8 +146,7 @@ def fit_rates(
     for cell in range(weights.size):
         m = weights[cell]
         if listed[cell]:
-            value += (m * math.log(m / expected[cell]) if m else 0.0) - RATE_PRICE
-            value -= math.log1p(m) / 2
+            value += m * log_ratios[cell] - RATE_PRICE - math.log1p(m) / 2
         elif dispersion:
             value += log_rising(m, rates[channels[cell]] * expected[cell] / dispersion)
     for slot in range(transposes.size):

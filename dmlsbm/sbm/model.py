@@ -18,6 +18,7 @@ import scipy.sparse as sp
 from scipy.special import xlogy
 
 from dmlsbm.engine.sweeps import DENSE_GROUPS, Scores
+from dmlsbm.engine.threads import thread_ranges
 from dmlsbm.sbm import likelihood, settings
 from dmlsbm.sbm.counts import BlockCounts, Design, Prior, hub_prices
 from dmlsbm.sbm.degrees import Correction
@@ -47,7 +48,16 @@ class Model:
     @classmethod
     def of(cls, counts: BlockCounts, prior: Prior) -> "Model":
         table, _, _, expected = counts.design(*prior[:2])
-        args = table.cells, expected, table.transposes, counts.k, prior.dispersion
+        logs = np.maximum(table.weights, _TINY)
+        logs /= expected
+        args = (
+            table.cells,
+            expected,
+            np.log(logs, out=logs),
+            table.transposes,
+            counts.k,
+            prior.dispersion,
+        )
         model = cls(counts, prior._replace(concentration=np.inf), *likelihood.fit_rates(*args))
         return model.varying(prior.concentration)
 
@@ -222,7 +232,11 @@ class Model:
         ptr = np.searchsorted(cells[0], np.arange(self.k + 1, dtype=np.uint32))
         design = table.transposes, exposures, loops
         rates = self.rates, self.prices, self.prior.dispersion
-        return likelihood.merge_gains(pairs, ptr, cells, inside, *design, *rates)
+
+        def of_pairs(first: int, end: int) -> np.ndarray:
+            return likelihood.merge_gains(pairs[first:end], ptr, cells, inside, *design, *rates)
+
+        return np.concatenate(thread_ranges(of_pairs, 4 * np.diff(ptr)[pairs].sum(axis=1)))
 
     def channel_gains(self) -> np.ndarray:
         """Each channel's part in the log-likelihood ratio of these groups against one group."""

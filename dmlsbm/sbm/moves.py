@@ -60,8 +60,9 @@ def merge(problem: Problem, partition: Partition) -> Iterator[Partition]:
 
 def split(problem: Problem, partition: Partition) -> Iterator[Partition]:
     """Split the groups that seem to be two, and merge back those that prove not to be."""
+    if (room := (problem.most_groups if problem.k else problem.max_k) - partition.k) <= 0:
+        return
     splits = propose_splits(problem, partition)
-    room = (problem.most_groups if problem.k else problem.max_k) - partition.k
     count = min(int(np.sum(splits.gains > 0)), room)
     while count > 0:
         finer = swept(problem, _with_splits(problem, partition, splits, count))
@@ -77,7 +78,7 @@ def dissolve(problem: Problem, partition: Partition) -> Iterator[Partition]:
     sizes, scores = partition.sizes, partition.model.scores()
     order = np.argsort(sizes, kind="stable")
     count = np.count_nonzero(sizes < np.median(sizes) / 4) + problem.has_budget
-    for _ in range(1 + _HALVINGS):
+    for _ in range(1 + _HALVINGS * problem.has_budget):
         if not 0 < count < partition.k:
             return
         doomed = np.zeros(partition.k + 1, bool)

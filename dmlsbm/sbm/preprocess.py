@@ -52,7 +52,8 @@ def as_counts(
     dispersion = np.maximum(dispersion, _LEAST_DISPERSION * sums / entries)
     view = View(job, reweighting, np.zeros(used.size), found.active, int(entries.sum()))
     scales = np.zeros(used.size)
-    scales[filled] = 1 / dispersion
+    # To within a percent, which leaves the counts of sparse 0/1 layers whole, and so quicker.
+    scales[filled] = 2 ** (np.rint(-64 * np.log2(dispersion)) / 64)
     return replace(view, scales=(scales + scales[view.transposes]) / 2)
 
 

@@ -39,9 +39,12 @@ def search(problem: Problem) -> Found:
         if confirmed or is_convincing(problem, best):
             if not starts.may_miss_groups:
                 break
-            if (finer := attempt(problem, best, moves.split)) is best:
+            before, best = best, attempt(problem, best, moves.split)
+            if _is_level(problem, before, best):
                 return Found(best, converged, starts.ritz)
-            best = starts.note(finer, outgrown=True)
+            if best.evidence < (1 + settings.SLIGHT) * before.evidence:
+                break
+            starts.note(best, outgrown=True)
     best = best or problem.one_group()
     if problem.k is None or problem.is_small or not is_convincing(problem, best):
         best, converged = climb(problem, best, [*moves.CHEAP, moves.split])
@@ -52,14 +55,23 @@ def search(problem: Problem) -> Found:
 def climb(problem: Problem, current: Partition, allowed: Sequence[Move]) -> tuple[Partition, bool]:
     """Make each move in turn, and keep it if the objective rises, until none does."""
     current = moves.constrained(problem, current)
+    failed: dict[Move, Partition] = {}
     for _ in range(problem.rounds or problem.options.max_iter):
-        k, before = current.k, current.evidence
+        before = current
         for move in allowed:
-            current = attempt(problem, current, move)
-        gain = current.evidence - before
-        if current.k == k and gain < settings.SETTLED * abs(current.evidence) + 0.1:
+            if failed.get(move) is not current:
+                failed[move], current = current, attempt(problem, current, move)
+        if _is_level(problem, before, current):
             return current, True
     return current, False
+
+
+def _is_level(problem: Problem, before: Partition, after: Partition) -> bool:
+    """Whether a step gained too little for another to be worth its time."""
+    gain, scale = after.evidence - before.evidence, abs(after.evidence)
+    if problem.has_budget:
+        return before.k == after.k and gain < settings.SETTLED * scale + 0.1
+    return gain < settings.SLIGHT / 10 * scale + 0.1
 
 
 def attempt(problem: Problem, current: Partition, move: Move) -> Partition:

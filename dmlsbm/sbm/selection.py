@@ -1,6 +1,7 @@
 """How the number of groups was chosen, and the rules other than the search's own."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from dmlsbm.engine.reweighting import HELD_OUT
 from dmlsbm.engine.tall import block_width
 from dmlsbm.sbm import merging, moves, settings
 from dmlsbm.sbm.degrees import DegreeModel
+from dmlsbm.sbm.hierarchy import Groups
 from dmlsbm.sbm.model import Model
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.spectral import embedding
@@ -27,10 +29,15 @@ class Selection:
 
     k: int
     rule: str  # "split-merge", "planted-partition", "modularity", "eigengap" or "cross-validation"
-    scores: dict[int, float]  # by K: log Bayes factors, ratios or log-likelihoods
+    scored: dict[int, float] | Groups = field(repr=False)  # or the groups whose merges give them
     capped: bool  # the search stopped at max_clusters, or at what memory allows
     # Of the normalised bias-adjusted squares.
     eigenvalues: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @cached_property
+    def scores(self) -> dict[int, float]:
+        """By K: log Bayes factors, ratios or log-likelihoods."""
+        return self.scored if isinstance(self.scored, dict) else _scores_of_merges(self.scored)
 
     @property
     def runner_up(self) -> int | None:
@@ -53,21 +60,25 @@ class Selection:
 
 
 def of_search(partition: Partition, capped: bool) -> Selection:
-    """The evidence of the partition that the search found, and of its best merges."""
-    model, cells = partition.model, 0
+    return Selection(partition.k, partition.model.rule, Groups.of(partition.model), capped)
+
+
+def _scores_of_merges(groups: Groups) -> dict[int, float]:
+    """The evidence of these groups, and of their best merges."""
+    model, cells = groups.family.of(groups.counts, groups.prior), 0
     scores = {1: 0.0, model.k: model.evidence}
     while model.k > 2 and cells < _SCORED_CELLS:
         cells += model.listed.size * model.k // 16
         model = merging.merge_some(model, 1 if len(scores) == 2 else model.k - 2)[1]
         scores[model.k] = model.evidence
-    return Selection(partition.k, model.rule, dict(sorted(scores.items())), capped)
+    return dict(sorted(scores.items()))
 
 
 def of_one_group(k: int, evidence: float, chosen: Selection | None) -> Selection:
     """Where the best that was found, `k` groups with this evidence, is no better than chance."""
     if chosen:
         return replace(
-            chosen, k=1, scores=chosen.scores if 1 in chosen.scores else {}, capped=False
+            chosen, k=1, scored=chosen.scores if 1 in chosen.scores else {}, capped=False
         )
     return Selection(1, "split-merge", {k: evidence, 1: 0.0}, False)
 
@@ -78,7 +89,7 @@ def for_both_roles(problem: Problem) -> Selection:
     most = min(problem.max_k, *(side.active.size for side in sides))
     choices = [by_eigengap(replace(problem, view=side, max_k=most)) for side in sides]
     chosen = max(choices, key=lambda choice: choice.k * choice.stands_out)
-    return chosen if chosen.stands_out else replace(chosen, k=1, scores={})
+    return chosen if chosen.stands_out else replace(chosen, k=1, scored={})
 
 
 def by_eigengap(problem: Problem) -> Selection:

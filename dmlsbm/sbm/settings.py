@@ -47,6 +47,8 @@ SPLIT_PASSES = 16  # what proposing splits costs, roughly
 LOW_UNCERTAINTY, HIGH_UNCERTAINTY = 0.01, 0.15
 # Sweeps have converged once they move less than this share of the nodes.
 SETTLED = 2e-4
+# A start has missed groups if a round of splits adds more than this share of its evidence.
+SLIGHT = 0.01
 MOST_SWEEPS = 30  # before the other moves get a turn
 # Annealing takes so many sweeps. The share of nodes that move in one, against what random labels
 # would give, falls from the first figure to the second. Its temperature starts at the higher one.

@@ -1,6 +1,7 @@
 """Partitions for the search to start from. Each start yields rougher ones first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,6 @@ from dmlsbm.engine import progress
 from dmlsbm.engine.samples import Adjacency, sample_rows, sample_square
 from dmlsbm.engine.sweeps import DENSE_GROUPS
 from dmlsbm.engine.tall import Tall, block_width, combine
-from dmlsbm.engine.threads import thread_map
 from dmlsbm.engine.view import View
 from dmlsbm.sbm import moves, settings
 from dmlsbm.sbm.annealing import annealed, sharpened
@@ -38,7 +38,7 @@ class Starts:
         self._width = block_width(problem.k or settings.SPECTRAL_GROUPS)
         if self._width > problem.plan.width:
             self._width = block_width(settings.SPECTRAL_GROUPS)
-        self._attempts = self._spectral_attempts()
+        self._attempts, self._levels = self._spectral_attempts(), self._multilevel_attempts()
 
     def __iter__(self) -> Iterator[Partition]:
         for name in ORDER:
@@ -73,39 +73,54 @@ class Starts:
                 if 2 * products > _EARLY_PRODUCTS or self._outgrown:
                     return
 
+    def early_multilevel(self) -> Iterator[Partition]:
+        """In a sparse network, Louvain's method costs less than the solver's first steps."""
+        problem = self.problem
+        many = problem.k is None or problem.k > settings.SPECTRAL_GROUPS
+        sparse = self.view.entries < settings.PLENTY * problem.n
+        if many and sparse and self.of_sum and self.of_sum.evidence > settings.DECISIVE:
+            yield from self._levels
+
     def multilevel(self) -> Iterator[Partition]:
         """Louvain's method on the summed layers and on a sample of their squares."""
-        problem, view = self.problem, self.view
-        chance = problem.sampled_entries / view.entries
-        resolution = max(np.sqrt(problem.n) / 15, 1)
+        yield from self._levels
 
-        def cluster(job: tuple[Adjacency, int]) -> tuple[np.ndarray, float] | None:
-            best = None
-            for level in multilevel(job[0], resolution, job[1]):
-                if best and level[1] < best[1]:
-                    break
-                best = level if level[0].max() < problem.most_groups else None
-            return best
-
-        with progress.stage("multilevel start"):
-            positive = view.scaled(view.signs > 0)
-            summed = sample_rows(positive, view.active, chance=chance, seed=problem.seed())
-            graphs = [
-                summed._replace(channels=np.empty(0)),
-                sample_square(view, chance, problem.seed()),
-            ]
-            del summed
-            found = thread_map(cluster, [(graph, problem.seed()) for graph in graphs])
-            del graphs
-            partitions = [
-                problem.partition(labels, int(labels.max()) + 1)
-                for labels, gain in filter(None, found)
-                if gain > _label_cost(view.of_active(labels)) or problem.has_budget
-            ]
+    def _multilevel_attempts(self) -> Iterator[Partition]:
+        """The squares can wait if the layers agree, and their sum shows enough groups."""
+        view, seed, found = self.view, self.problem.seed(), [self.of_sum]
+        if (summed := self.of_sum) and summed.evidence > settings.DECISIVE:
+            agree = summed.model.prior.shared and summed.model.prior.concentration == np.inf
+            if agree and 2 * summed.k >= (self.problem.k or 0):
+                found.clear()
+                yield summed
+        found.append(self._by_louvain(lambda chance: sample_square(view, chance, seed)))
         self.may_miss_groups = False
-        partitions.sort(key=lambda partition: partition.evidence)
-        while partitions:
-            yield partitions.pop()
+        yield from sorted(filter(None, found), key=lambda partition: -partition.evidence)
+
+    @cached_property
+    def of_sum(self) -> Partition | None:
+        view, seed = self.view, self.problem.seed()
+        view = view.scaled(view.signs > 0)
+        return self._by_louvain(
+            lambda chance: sample_rows(view, view.active, chance=chance, seed=seed)
+        )
+
+    @progress.stage("multilevel start")
+    def _by_louvain(self, sample: Callable[[float], Adjacency]) -> Partition | None:
+        """The level after which the fit hardly improves: merges cost less than splits."""
+        problem, labels, gain = self.problem, None, 0.0
+        resolution = max(np.sqrt(problem.n) / 15, 1)
+        chance = problem.sampled_entries / self.view.entries
+        for level, next_gain in multilevel(sample(chance), resolution, problem.seed()):
+            if labels is not None and next_gain < (1 + settings.SLIGHT) * gain:
+                break
+            if level.max() < problem.most_groups:
+                labels, gain = level, next_gain
+        if labels is None or not (
+            gain > _label_cost(self.view.of_active(labels)) or problem.has_budget
+        ):
+            return None
+        return problem.partition(labels, int(labels.max()) + 1)
 
     def spectral(self) -> Iterator[Partition]:
         """The same as `early_spectral`, until the solver has converged."""
@@ -193,6 +208,7 @@ class Starts:
 
 ORDER = [
     "earlier",
+    "early_multilevel",
     "sampled_spectral",
     "early_spectral",
     "multilevel",

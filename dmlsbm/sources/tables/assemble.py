@@ -13,7 +13,7 @@ from dmlsbm.blocks import convert
 from dmlsbm.blocks.contents import MAX_NODES, Blocks, BlockSource, Contents, cut_nodes
 from dmlsbm.engine import progress
 from dmlsbm.engine.executor import Executor
-from dmlsbm.engine.job import split_evenly
+from dmlsbm.engine.threads import split_evenly
 from dmlsbm.errors import InputError, ResourceError
 from dmlsbm.kernels import tabulating
 from dmlsbm.kernels.layout import Block
