@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 
 _FLAT = 1e-12  # a variance below this, of a total of 1, is rounding
 
 
-@kernel
+@subroutine
 def _pairwise_complete(left: np.ndarray, right: np.ndarray, least_shared: int) -> float:
     """The correlation over the samples that both genes have; 0 if those cannot tell."""
     shared = sum_x = sum_y = xx = yy = xy = 0.0

@@ -6,14 +6,14 @@ channel with a time of -1 is skipped. Cells are four arrays: two groups, a chann
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 from dmlsbm.kernels.layout import Block
 from dmlsbm.kernels.rows import wanted_rows
 
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-@kernel
+@subroutine
 def _room(size: int) -> Arrays:
     groups, partners = np.empty(size, np.uint32), np.empty(size, np.uint32)
     return groups, partners, np.empty(size, np.uint32), np.empty(size)
@@ -144,7 +144,7 @@ def canonical(cells: Arrays, numbers: np.ndarray, k: int, transposes: np.ndarray
     return groups[:count], partners[:count], channels[:count], values[:count]
 
 
-@kernel
+@subroutine
 def _sorted_by(cells: Arrays, keys: np.ndarray, n_keys: int) -> Arrays:
     starts = np.zeros(n_keys + 1, np.uint64)
     for key in keys:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 from dmlsbm.kernels.hashing import draw, uniform
 
 _DENSE = 0.7  # expected hits a pair, above which trying each pair is cheaper
@@ -39,7 +39,7 @@ def guide_table(starts: np.ndarray, reach: np.ndarray) -> np.ndarray:
     return guide
 
 
-@kernel
+@subroutine
 def _find(reach: np.ndarray, guide: np.ndarray, first: int, last: int, where: float) -> int:
     member = np.int64(guide[first + int(where * (last - first))])
     point = reach[first] + (reach[last] - reach[first]) * where
@@ -107,7 +107,7 @@ def draw_edges(
     return count
 
 
-@kernel
+@subroutine
 def _poisson(mean: float, stream: int) -> int:
     """A Poisson draw by inversion, in pieces small enough for exp(-piece) not to underflow."""
     total = piece_number = 0

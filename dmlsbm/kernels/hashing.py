@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 
 
 @kernel
@@ -16,7 +16,7 @@ def draw(stream: Any, counter: Any) -> Any:
     return bits ^ (bits >> np.uint64(31))
 
 
-@kernel
+@subroutine
 def uniform(stream: Any, counter: Any) -> float:
     """A number strictly between 0 and 1."""
     return (np.int64(draw(stream, counter) >> np.uint64(12)) + 0.5) * 2.0**-52

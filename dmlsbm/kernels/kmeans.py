@@ -5,7 +5,7 @@ scikit-learn's takes longer to start than a whole fit of a small network.
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 from dmlsbm.kernels.hashing import uniform
 from dmlsbm.kernels.lanes import WIDTH, load, splat, store
 
@@ -13,7 +13,7 @@ _ROUNDS = 50
 _SETTLED = 1e-3  # relative gain in a round
 
 
-@kernel
+@subroutine
 def _measure(points: np.ndarray, centre: np.ndarray, distances: np.ndarray) -> None:
     distances[:] = 0
     for axis in range(points.shape[0]):
@@ -22,7 +22,7 @@ def _measure(points: np.ndarray, centre: np.ndarray, distances: np.ndarray) -> N
             distances[point] += (points[axis, point] - value) ** 2
 
 
-@kernel
+@subroutine
 def _spread_centres(points: np.ndarray, weights: np.ndarray, k: int, stream: int) -> np.ndarray:
     """Greedy k-means++: of a few far-off candidates for each centre, keep the most useful."""
     count, tries = weights.size, 2 + int(np.log(k))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 
 _BATCH = 8
 _SHORT_ROW = 48  # up to here insertion sort beats radix sort
@@ -16,7 +16,7 @@ def all_ones(values: np.ndarray) -> bool:
     return others == 0
 
 
-@kernel
+@subroutine
 def _mirror_hash(row: int, column: int, salt: int) -> int:
     """A hash of an entry that its mirror image cancels, modulo 2³²."""
     low, high = np.uint32(min(row, column)), np.uint32(max(row, column))
@@ -107,7 +107,7 @@ def bucket_order(keys: np.ndarray, n_buckets: int) -> tuple[np.ndarray, np.ndarr
     return order, starts[:-1]
 
 
-@kernel
+@subroutine
 def _sort_upper_halves(keys: np.ndarray, spare: np.ndarray, largest: int) -> None:
     """Sort uint64 `keys` stably by their upper 32 bits, none of which is above `largest`."""
     if keys.size <= _SHORT_ROW:
@@ -154,11 +154,14 @@ def sort_entries(
     channel_ptr = np.zeros(channel_starts.size, np.uint32)
     row_nodes, row_ptr = np.empty(total, np.uint32), np.zeros(total + 1, np.uint32)
     out_columns, out_weights = np.empty(total, np.uint32), np.empty(weights.size, np.float64)
-    widest = np.diff(channel_starts).max()
+    widest = largest = 0
+    for channel in range(channel_starts.size - 1):
+        widest = max(widest, channel_starts[channel + 1] - channel_starts[channel])
+    for column in columns:
+        largest = max(largest, np.int64(column))
     keys, spare = np.empty(widest, np.uint64), np.empty(widest, np.uint64)
     cursor, present = np.zeros(span, np.uint32), np.empty(span, np.uint64)
     spare_nodes = np.empty(span, np.uint64)
-    largest = np.int64(columns.max()) if total else 0
     half, lower = np.uint64(32), np.uint64(0xFFFFFFFF)
     n_rows = n_entries = 0
     for channel in range(channel_starts.size - 1):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import subroutine
 from dmlsbm.kernels.layout import Block
 
 
-@kernel
+@subroutine
 def wanted_rows(block: Block, slot: int, wanted: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The wanted rows of the block's `slot`-th channel, in the scratch array `rows`."""
     count, nodes, start = np.uint64(0), block.row_nodes, block.start
@@ -16,7 +16,7 @@ def wanted_rows(block: Block, slot: int, wanted: np.ndarray, rows: np.ndarray) -
     return rows[:count]
 
 
-@kernel
+@subroutine
 def rows_by_node(
     block: Block, scales: np.ndarray, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -9,12 +9,6 @@ from dmlsbm.kernels.rows import rows_by_node
 
 
 @kernel
-def _is_kept(stream: int, first: int, second: int, chance: float) -> bool:
-    """The same for a pair of nodes in either order."""
-    return chance >= 1 or uniform(draw(stream, min(first, second)), max(first, second)) < chance
-
-
-@kernel
 def select_entries(
     block: Block,
     wanted: np.ndarray,
@@ -28,23 +22,30 @@ def select_entries(
     Each pair of nodes is kept with this `chance`; with `labels`, only if both have the same.
     """
     ptr, spans = rows_by_node(block, scales, wanted)
-    room, counts, count = block.columns.size + 1, np.zeros(wanted.size, np.uint32), 0
+    room, counts, count = 1, np.empty(wanted.size, np.uint32), np.uint64(0)
+    for row in range(len(spans)):
+        room += np.int64(spans[row, 1] - spans[row, 0])
     channels, neighbours = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    weights = np.empty(room, np.float32)
-    for local in np.flatnonzero(wanted):
+    weights, columns, given = np.empty(room, np.float32), block.columns, block.weights
+    for local in range(wanted.size):
         node, before = block.start + local, count
+        own = labels[node] if labels.size else 0
         for row in range(ptr[local], ptr[local + 1]):
             channel = spans[row, 2]
+            scale = np.float32(scales[channel])
             for entry in range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1])):
-                other = block.columns[entry]
+                other = columns[entry]
                 channels[count], neighbours[count] = channel, other
-                weights[count] = scales[channel] * (
-                    block.weights[entry] if block.weights.size else 1
-                )
-                inside = labels[other] == labels[node] if labels.size else True
-                count += inside & _is_kept(stream, node, np.int64(other), chance)
+                weights[count] = scales[channel] * given[entry] if given.size else scale
+                kept = labels[other] == own if labels.size else True
+                if chance < 1 and kept:  # the same for a pair of nodes in either order
+                    low, high = min(node, np.int64(other)), max(node, np.int64(other))
+                    kept = uniform(draw(stream, low), high) < chance
+                count += np.uint64(kept)
         counts[local] = count - before
-    return counts, channels[:count].copy(), neighbours[:count].copy(), weights[:count].copy()
+    if 2 * count < room:
+        return counts, channels[:count].copy(), neighbours[:count].copy(), weights[:count].copy()
+    return counts, channels[:count], neighbours[:count], weights[:count]
 
 
 @kernel

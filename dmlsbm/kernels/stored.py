@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 from dmlsbm.kernels.hashing import draw
 
 
-@kernel
+@subroutine
 def _ascends(values: np.ndarray) -> bool:
     descents, later = np.uint32(0), values[1:]
     for index in range(later.size):
@@ -64,14 +64,14 @@ def channel_digests(
     return digests
 
 
-@kernel
+@subroutine
 def _copy(source: np.ndarray, first: int, last: int, target: np.ndarray, at: int) -> None:
     source, target = source[first:last], target[at:]
     for index in range(source.size):  # Numba's slice assignment is several times slower
         target[index] = source[index]
 
 
-@kernel
+@subroutine
 def _merge_rows(
     firsts: np.ndarray,
     lasts: np.ndarray,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, lean_subroutine
 from dmlsbm.kernels.hashing import uniform
 from dmlsbm.kernels.lanes import WIDTH, accumulate, load, splat, store
 from dmlsbm.kernels.layout import Block
@@ -90,16 +90,19 @@ def score_densely(
 def choose_densely(
     scores: np.ndarray, wanted: np.ndarray, k: int, stream: int, start: int, out: Choices
 ) -> None:
-    groups, kept = np.arange(k).astype(np.uint32), 0
+    groups, row, kept = np.empty(k, np.uint32), np.empty(k, np.float32), np.int64(0)
+    for group in range(k):
+        groups[group] = group
     for local in range(wanted.size):
         if wanted[local]:
-            row, best, top, second = scores[local], 0, scores[local, 0], np.float32(-np.inf)
-            for group in range(1, k):
+            best, top, second = 0, np.float32(-np.inf), np.float32(-np.inf)
+            for group in range(k):
+                row[group] = scores[local, group]
                 best = group if row[group] > top else best
                 top, second = max(top, row[group]), max(second, min(top, row[group]))
             out.labels[local] = best
             if second - top > _NEGLIGIBLE:
-                kept = _weigh(row[:k], groups, top, stream, start, local, out, kept)
+                kept = _weigh(row, k, groups, top, stream, start, local, out, kept)
         if out.ptr.size:
             out.ptr[local + 1] = kept
 
@@ -126,7 +129,7 @@ def choose_sparsely(
     totals, met = np.zeros(k, np.float32), np.zeros(k, np.bool_)
     groups, scores = np.empty(k + 1, np.uint32), np.empty(k, np.float32)
     by_channel, one = len(per_edge) > 1 or timing.size > 0, np.uint64(1)
-    degrees, kept = np.empty(terms.scales.size, np.float32), 0
+    degrees, kept = np.empty(terms.scales.size, np.float32), np.int64(0)
     # With a label for every entry at hand, no sum below waits for memory.
     others = np.empty(columns.size, labels.dtype)
     if 2 * len(spans) > block.row_nodes.size:
@@ -174,14 +177,28 @@ def choose_sparsely(
         if count:
             out.labels[local] = groups[best]
             if second - top > _NEGLIGIBLE:
-                kept = _weigh(scores[:count], groups, top, stream, block.start, local, out, kept)
+                size = np.int64(count)
+                kept = _weigh(scores, size, groups, top, stream, block.start, local, out, kept)
         if out.ptr.size:
             out.ptr[local + 1] = kept
 
 
-@kernel
+@lean_subroutine
+def _exp(x: float) -> float:
+    """To four digits or more, from `_NEGLIGIBLE` to 0. Unlike the C library's, it vectorises."""
+    one, t = np.float32(1), x * np.float32(1 / 64)
+    value = one + t * (
+        one + t * (np.float32(0.5) + t * (np.float32(1 / 6) + t * np.float32(1 / 24)))
+    )
+    for _ in range(6):
+        value *= value
+    return value
+
+
+@lean_subroutine
 def _weigh(
     scores: np.ndarray,
+    count: int,
     groups: np.ndarray,
     top: float,
     stream: int,
@@ -192,20 +209,20 @@ def _weigh(
 ) -> int:
     """Note an uncertain node's posterior, and with a `stream` above 0 draw its label from that."""
     total, likely = np.float32(0), 0
-    for at in range(scores.size):
+    for at in range(count):
         gap = scores[at] - top
-        scores[at] = np.exp(gap) if gap > _NEGLIGIBLE else np.float32(0)
+        scores[at] = _exp(max(gap, _NEGLIGIBLE)) * np.float32(gap > _NEGLIGIBLE)
         total += scores[at]
         likely += gap > _NEGLIGIBLE
     out.uncertainty[local] = 1 - 1 / total
     if stream:
         luck, at = total * uniform(stream, start + local) - scores[0], 0
-        while luck > 0 and at + 1 < scores.size:
+        while luck > 0 and at + 1 < count:
             at += 1
             luck -= scores[at]
         out.labels[local] = groups[at]
     least = 0.0 if likely <= MOST_ALTERNATIVES else min(total / MOST_ALTERNATIVES, 0.999)
-    for at in range(scores.size if out.ptr.size else 0):
+    for at in range(count if out.ptr.size else 0):
         if scores[at] > least and kept < (local + 1) * MOST_ALTERNATIVES:
             out.groups[kept], out.probabilities[kept] = groups[at], scores[at] / total
             kept += 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 from dmlsbm.kernels.hashing import draw
 from dmlsbm.kernels.lanes import prefetch
 
@@ -13,7 +13,7 @@ _WORD = 8  # a name of up to this many bytes is its own key, so its text is neve
 _HALF = np.uint64(32)
 
 
-@kernel
+@subroutine
 def _key(text: np.ndarray, begin: Any, end: Any) -> Any:
     key = np.uint64(0)
     while end - begin > _WORD:
@@ -27,7 +27,7 @@ def _key(text: np.ndarray, begin: Any, end: Any) -> Any:
     return key
 
 
-@kernel
+@subroutine
 def _home(key: Any, n_slots: int) -> Any:
     return ((draw(key, 0) >> _HALF) * np.uint64(n_slots)) >> _HALF
 

@@ -113,7 +113,7 @@ class BlockCounts:
             self._designs[correction, shared] = Design(table, exposures, loops, expected)
         return self._designs[correction, shared]
 
-    def forget_designs(self, but: tuple[Correction, bool] | None) -> None:
+    def forget_designs(self, but: tuple[Correction, bool]) -> None:
         for key in self._designs.keys() - {but}:
             del self._designs[key]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 from dmlsbm.engine.samples import Adjacency
 
 _LANCZOS_STEPS, _MIXTURE_STEPS = 10, 6
@@ -146,7 +146,7 @@ def halve_by_inner_edges(
         gains[group] = _fit_contrasts(table, owners, first) + _divide(first, leaving[start:end])
 
 
-@kernel
+@subroutine
 def _most_entries(edges: Adjacency, members: Members, first_group: int, end_group: int) -> int:
     most = 0
     for group in range(first_group, end_group):
@@ -157,7 +157,7 @@ def _most_entries(edges: Adjacency, members: Members, first_group: int, end_grou
     return most + 1
 
 
-@kernel
+@subroutine
 def _multiply(
     sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> None:
@@ -168,7 +168,7 @@ def _multiply(
         y[targets[entry]] += weights[entry] * x[sources[entry]]
 
 
-@kernel
+@subroutine
 def _stratum_means(table: Features, values: np.ndarray) -> np.ndarray:
     """The sum of `values` over each stratum's features, over its volume."""
     means = np.zeros(table.volumes.size, np.float32)
@@ -181,7 +181,7 @@ def _stratum_means(table: Features, values: np.ndarray) -> np.ndarray:
     return means
 
 
-@kernel
+@subroutine
 def _total(values: np.ndarray) -> float:
     total = 0.0
     for at in range(values.size):
@@ -189,7 +189,7 @@ def _total(values: np.ndarray) -> float:
     return total
 
 
-@kernel
+@subroutine
 def _leading_vector(
     table: Features, degrees: np.ndarray, by_feature: np.ndarray, corrected: bool, noise: np.ndarray
 ) -> np.ndarray:
@@ -249,14 +249,14 @@ def _leading_vector(
     return image
 
 
-@kernel
+@subroutine
 def _centre(values: np.ndarray) -> None:
     mean = np.float32(_total(values) / values.size)
     for at in range(values.size):
         values[at] -= mean
 
 
-@kernel
+@subroutine
 def _top_of_tridiagonal(main: np.ndarray, beside: np.ndarray) -> np.ndarray:
     """The leading eigenvector, where beside[i] joins i - 1 and i. The pivots of λ less the matrix
     are all positive if λ is above every eigenvalue, so bisection finds that, and they give it."""
@@ -276,7 +276,7 @@ def _top_of_tridiagonal(main: np.ndarray, beside: np.ndarray) -> np.ndarray:
     return pivots
 
 
-@kernel
+@subroutine
 def _fit_profiles(table: Features, corrected: bool, chance: float, first: np.ndarray) -> float:
     """Refine each member's chance of being in the `first` half, where each half has a rate for each
     feature. Returns the log Bayes factor of those rates, which differ with this `chance`."""
@@ -310,7 +310,7 @@ def _fit_profiles(table: Features, corrected: bool, chance: float, first: np.nda
     return gain
 
 
-@kernel
+@subroutine
 def _fit_contrasts(table: Features, owners: np.ndarray, first: np.ndarray) -> float:
     """The same where in each stratum, edges favour or shun their own half."""
     totals, strata, volumes = table.totals, table.strata, table.volumes
@@ -346,13 +346,13 @@ def _fit_contrasts(table: Features, owners: np.ndarray, first: np.ndarray) -> fl
     return gain
 
 
-@kernel
+@subroutine
 def _entropy(chance: float) -> float:
     rest = 1 - chance
     return -chance * math.log(max(chance, _TINY)) - rest * math.log(max(rest, _TINY))
 
 
-@kernel
+@subroutine
 def _divide(first: np.ndarray, leaving: np.ndarray) -> float:
     """Flag the smaller half, and return the evidence of the labels; -∞ if that half is empty."""
     size, count, chosen = first.size, _total(first), 0

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dmlsbm.compiler import kernel
+from dmlsbm.compiler import kernel, subroutine
 from dmlsbm.engine.counts import Arrays
 from dmlsbm.sbm.settings import RATE_PRICE
 
@@ -33,7 +33,7 @@ def log_rising(count: float, shape: float) -> float:
     return value + (high - 0.5) * math.log1p(count / low) + _remainder(high) - _remainder(low)
 
 
-@kernel
+@subroutine
 def _remainder(x: float) -> float:
     inverse = 1 / x
     return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
@@ -56,7 +56,7 @@ def expected_cells(
     return expected
 
 
-@kernel
+@subroutine
 def cell_values(m: float, mean: float, dispersion: float, price: float) -> tuple[float, float]:
     """What a cell adds in the background and if listed, leaving out terms whose sum over all cells
     is fixed. `mean` is e times the background rate, and `price` is that of a place in the list."""
@@ -71,7 +71,7 @@ def cell_values(m: float, mean: float, dispersion: float, price: float) -> tuple
     return background, own - math.log1p(m) / 2
 
 
-@kernel
+@subroutine
 def _log_choose(total: float, chosen: float) -> float:
     """The cost of naming how many of `total` cells are listed, and which."""
     ways = math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)

@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ import scipy.sparse as sp
 from scipy.special import xlogy
 
 from dmlsbm.engine.sweeps import DENSE_GROUPS, Scores
-from dmlsbm.engine.threads import thread_ranges
+from dmlsbm.engine.threads import WORTH_THREADS, thread_map, thread_ranges
 from dmlsbm.sbm import likelihood, settings
 from dmlsbm.sbm.counts import BlockCounts, Design, Prior, hub_prices
 from dmlsbm.sbm.degrees import Correction
@@ -78,13 +79,14 @@ class Model:
     def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> "Model":
         """The model under the likeliest prior."""
         layered = counts.edges.transposes.size > counts.slices
-        best = None
-        for correction in corrections or counts.plausible_corrections:
-            for shared in (True, False)[: 1 + layered]:
-                for model in cls._while_rising(counts, correction, shared):
-                    best = best if best and best.evidence >= model.evidence else model
-                counts.forget_designs(but=best.prior[:2] if best else None)
-        assert best is not None
+
+        def best_under(choice: tuple[Correction, bool]) -> Model:
+            return max(cls._while_rising(counts, *choice), key=lambda model: model.evidence)
+
+        choices = product(corrections or counts.plausible_corrections, (True, False)[: 1 + layered])
+        threads = None if 16 * counts.edges.weights.size > WORTH_THREADS else 1
+        best = max(thread_map(best_under, choices, threads), key=lambda model: model.evidence)
+        counts.forget_designs(but=best.prior[:2])
         vars(counts).pop("_layered", None)  # the search holds several models, and this is large
         if corrections is None:
             counts.best_priors.add(best.prior)

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from dmlsbm.engine.sweeps import has_labelled_neighbour
+from dmlsbm.labels import compact
 from dmlsbm.sbm import merging, settings
 from dmlsbm.sbm.degrees import Correction
 from dmlsbm.sbm.partition import Partition, Problem
@@ -126,8 +127,9 @@ def swept(problem: Problem, partition: Partition, rough: bool = False) -> Partit
         )
         before, better = partition, first_better(partition, steps)
         settled = better is None or movers.size <= settings.SETTLED * problem.n
+        gain = (better or before).evidence - before.evidence
+        settled = settled or gain < settings.SETTLED * before.evidence
         partition = replace(better or partition, uncertainty=uncertainty, settled=settled)
-        gain = partition.evidence - before.evidence
         if partition.evidence - judged > abs(judged) / 8:  # better labels may suit another prior
             partition = with_best_prior(partition)
             judged = partition.evidence
@@ -196,6 +198,10 @@ def _with_splits(problem: Problem, partition: Partition, splits: Splits, count: 
     chosen = np.argsort(-splits.gains, kind="stable")[:count]
     numbers = np.arange(partition.k)
     numbers[chosen] = partition.k + np.arange(chosen.size)
-    labels = partition.labels.astype(np.uint32)
+    k = partition.k + chosen.size
+    old = compact(np.append(np.arange(partition.k), k), k)[partition.labels]
+    labels = old.copy()
     labels[splits.leavers] = numbers[labels[splits.leavers]]
-    return problem.partition(labels, partition.k + chosen.size)
+    slight = splits.gains[chosen].sum() < settings.SLIGHT * partition.evidence
+    corrections = [partition.model.prior.correction] if slight else None
+    return problem.divided(replace(partition, labels=old), labels, k, corrections)

@@ -13,7 +13,7 @@ from dmlsbm.engine.view import View
 from dmlsbm.labels import compact
 from dmlsbm.sbm import settings
 from dmlsbm.sbm.counts import BlockCounts, Prior
-from dmlsbm.sbm.degrees import DegreeModel, timing_factors
+from dmlsbm.sbm.degrees import Correction, DegreeModel, timing_factors
 from dmlsbm.sbm.model import Model
 from dmlsbm.spectral.embedding import SolverOptions
 
@@ -127,6 +127,16 @@ class Problem:
         raw = recount_edges(self.view, start.raw, start.labels, labels, self.factors)
         return self._of(labels, raw, start.model.prior)
 
+    def divided(
+        self, start: Partition, labels: np.ndarray, k: int, corrections: list[Correction] | None
+    ) -> Partition:
+        """The same for labels with new groups, under the likeliest prior with these corrections."""
+        raw = start.raw._replace(edges=replace(start.raw.edges, k=k))
+        if np.array_equal(start.labels, labels):
+            return self.partition(labels, k)
+        raw = recount_edges(self.view, raw, start.labels, labels, self.factors)
+        return self._of(labels, raw, None, corrections)
+
     def merged(self, start: Partition, numbers: np.ndarray, model: Model) -> Partition:
         """Group a becomes `numbers[a]`, and `model` is that of the result. It takes no pass."""
         raw = Counts(start.raw.edges.renumbered(numbers, model.k), model.counts.timing)
@@ -137,7 +147,13 @@ class Problem:
     ) -> sweeps.Sweep:
         return sweeps.update_labels(self.view, labels, scores, wanted, self.factors, seed)
 
-    def _of(self, labels: np.ndarray, raw: Counts, prior: Prior | None) -> Partition:
+    def _of(
+        self,
+        labels: np.ndarray,
+        raw: Counts,
+        prior: Prior | None,
+        corrections: list[Correction] | None = None,
+    ) -> Partition:
         k = raw.edges.k
         sizes = np.bincount(labels, minlength=k + 1)[:k]
         if not (kept := sizes > 0).all():
@@ -152,6 +168,5 @@ class Problem:
         counts = BlockCounts(
             edges, sizes.astype(float), squares, raw.damped, self.view.slices, evidence
         )
-        return Partition(
-            labels, raw, self.family.of(counts, prior) if prior else self.family.best(counts)
-        )
+        model = self.family.of(counts, prior) if prior else self.family.best(counts, corrections)
+        return Partition(labels, raw, model)

@@ -46,7 +46,8 @@ def search(problem: Problem) -> Found:
                 break
             starts.note(best, outgrown=True)
     best = best or problem.one_group()
-    if problem.k is None or problem.is_small or not is_convincing(problem, best):
+    may_miss_groups = problem.k is None and problem.family is Model
+    if may_miss_groups or problem.is_small or not is_convincing(problem, best):
         best, converged = climb(problem, best, [*moves.CHEAP, moves.split])
     return Found(best, converged, starts.ritz)
 

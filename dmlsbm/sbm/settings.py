@@ -91,7 +91,9 @@ REPRODUCED, STABLE, CLEAR = 0.98, 0.7, 0.85
 CLEAR_WITH_NEIGHBOURS = 0.95
 REFITS = 3, 2  # of a small network, and of a large one
 # Later rounds of a climb only add marginal groups, which no refit would reproduce.
-REFIT_BUDGET, REFIT_ROUNDS = BUDGET // 4, 3
+REFIT_ROUNDS = 2, 1
+# A refit has this budget, and a search that starts from the block model's groups has the second.
+REFIT_BUDGET, LEVEL_BUDGET = BUDGET // 16, BUDGET // 4
 # The planted partition counts this much of the prior on labels. With none, it cuts a large, sparse
 # group in two by chance. With all, small groups lose to it, since repeated edges are discounted.
 LABEL_WEIGHT = 1 / 3

@@ -51,9 +51,10 @@ def resamples(problem: Problem) -> list[Problem]:
 def _resampled(problem: Problem) -> Problem:
     seed = problem.seed()
     options = replace(problem.options, seed=seed % 2**31, checkpoint=Checkpoint())
+    rounds = settings.REFIT_ROUNDS[not problem.is_small]
     problem = replace(problem, view=problem.view.hiding(seed), options=options, earlier=None)
     budget = min(problem.budget, settings.REFIT_BUDGET)
-    return replace(problem, budget=budget, rounds=settings.REFIT_ROUNDS)
+    return replace(problem, budget=budget, rounds=rounds)
 
 
 def agreement(view: View, first: np.ndarray, second: np.ndarray) -> float:
