@@ -4,6 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dmlsbm.blocks.contents import Blocks
+from dmlsbm.engine.executor import Threads
+from dmlsbm.engine.job import Job
+from dmlsbm.engine.reweighting import Reweighting
 from dmlsbm.engine.threads import concatenated
 from dmlsbm.engine.view import View, flags_of
 from dmlsbm.kernels import sampling
@@ -57,6 +61,22 @@ def sample_square(view: View, chance: float, seed: int) -> Adjacency:
     while parts:
         sampling.place_pairs(parts.pop(), ptr[1:], neighbours, weights)
     return Adjacency(ptr[:-1], neighbours, weights, np.empty(0, np.uint32))
+
+
+def sample_columns(view: View, nodes: np.ndarray) -> View:
+    """The layers' columns for `nodes`, numbered from 0, in this process. The rows stay those of all
+    nodes, so the result serves only to multiply by that tile of the squares."""
+    flags, numbers = np.zeros(view.n_nodes, np.uint8), np.zeros(view.n_nodes, np.uint32)
+    flags[nodes], numbers[nodes] = 1, np.arange(nodes.size)
+    blocks = view.map("sample-columns", _columns, view.send((flags, numbers)))
+    bounds = np.searchsorted(nodes, view.job.blocks.bounds)
+    entries = np.array([block.columns.size for block in blocks])
+    job = Job(Blocks(blocks, bounds, entries, view.n_layers, view.directed), executor=Threads())
+    return View(job, Reweighting(), view.scales, np.arange(nodes.size, dtype="u4"), entries.sum())
+
+
+def _columns(block: Block, chosen: tuple[np.ndarray, np.ndarray]) -> Block:
+    return Block(block.start, block.stop, block.channels, *sampling.select_columns(block, *chosen))
 
 
 def _select(block: Block, inputs: tuple[np.ndarray, ...], scales: np.ndarray, *args: Any) -> Any:

@@ -49,6 +49,45 @@ def select_entries(
 
 
 @kernel
+def select_columns(block: Block, flags: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A block's arrays from `channel_ptr` on, with the flagged columns under their new `numbers`.
+
+    Rows with fewer than two entries are left out: they add only to the diagonal of the square.
+    """
+    columns, size = block.columns, block.columns.size
+    # Flags are counted along all entries at once, since a loop over each short row mispredicts.
+    places, before, count = (
+        np.empty(size + 1, np.uint32),
+        np.empty(size + 1, np.uint32),
+        np.uint64(0),
+    )
+    for entry in range(size):
+        places[count], before[entry] = entry, count
+        count += np.uint64(flags[columns[entry]])
+    before[size] = count
+    channel_ptr, rows = np.zeros_like(block.channel_ptr), np.uint64(0)
+    row_nodes, row_ptr = np.empty_like(block.row_ptr), np.empty_like(block.row_ptr)
+    alone, filled = np.zeros(np.int64(count) + 1, np.uint8), np.uint32(0)
+    for slot in range(block.channels.size):
+        for row in range(block.channel_ptr[slot], block.channel_ptr[slot + 1]):
+            first = before[block.row_ptr[row]]
+            length = np.uint32(before[block.row_ptr[row + np.uint32(1)]] - first)
+            row_nodes[rows], row_ptr[rows], alone[first] = block.row_nodes[row], filled, length == 1
+            rows, filled = rows + np.uint64(length > 1), np.uint32(filled + length * (length > 1))
+        channel_ptr[slot + 1] = rows
+    row_ptr[rows], at = filled, np.uint64(0)
+    kept = np.empty(filled + 1, np.uint32)
+    weights = np.empty(filled + 1 if block.weights.size else 0, block.weights.dtype)
+    for index in range(count):
+        kept[at] = numbers[columns[places[index]]]
+        if weights.size:
+            weights[at] = block.weights[places[index]]
+        at += np.uint64(not alone[index])
+    ends = row_ptr[: np.int64(rows) + 1].copy()
+    return channel_ptr, row_nodes[:rows].copy(), ends, kept[:filled], weights[:filled]
+
+
+@kernel
 def sample_square(
     block: Block, scales: np.ndarray, chance: float, stream: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -233,10 +233,14 @@ def _weigh(
 def has_labelled_neighbour(
     block: Block, wanted: np.ndarray, labels: np.ndarray, scales: np.ndarray, k: int
 ) -> np.ndarray:
-    found, scratch = np.zeros(wanted.size, np.bool_), np.empty(wanted.size + 1, np.uint32)
+    waiting, scratch = wanted.copy(), np.empty(wanted.size + 1, np.uint32)
     for slot, channel in enumerate(block.channels):
         if scales[channel]:
-            for row in wanted_rows(block, slot, wanted, scratch):
+            for row in wanted_rows(block, slot, waiting, scratch):
+                found = False
                 for entry in range(block.row_ptr[row], block.row_ptr[row + 1]):
-                    found[block.row_nodes[row] - block.start] |= labels[block.columns[entry]] < k
-    return found
+                    found |= labels[block.columns[entry]] < k
+                waiting[block.row_nodes[row] - block.start] = not found
+    for local in range(wanted.size):
+        waiting[local] = wanted[local] and not waiting[local]
+    return waiting

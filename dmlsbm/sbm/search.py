@@ -25,6 +25,8 @@ def search(problem: Problem) -> Found:
     """The best partition found, with K given or not."""
     starts, best, converged = Starts(problem), None, False
     for found in starts:
+        if problem.k is None and not problem.is_small and found.evidence > settings.DECISIVE:
+            found = attempt(problem, found, moves.merge)  # sweeps between halves of a group crawl
         found, settled = moves.swept(problem, found), False
         _trace("start", problem, found)
         if best and 2 * found.k < (problem.k or 0) and best.evidence > found.evidence > 0:
@@ -40,7 +42,7 @@ def search(problem: Problem) -> Found:
             if not starts.may_miss_groups:
                 break
             before, best = best, attempt(problem, best, moves.split)
-            if _is_level(problem, before, best):
+            if _is_level(before, best):
                 return Found(best, converged, starts.ritz)
             if best.evidence < (1 + settings.SLIGHT) * before.evidence:
                 break
@@ -62,17 +64,14 @@ def climb(problem: Problem, current: Partition, allowed: Sequence[Move]) -> tupl
         for move in allowed:
             if failed.get(move) is not current:
                 failed[move], current = current, attempt(problem, current, move)
-        if _is_level(problem, before, current):
+        if _is_level(before, current):
             return current, True
     return current, False
 
 
-def _is_level(problem: Problem, before: Partition, after: Partition) -> bool:
+def _is_level(before: Partition, after: Partition) -> bool:
     """Whether a step gained too little for another to be worth its time."""
-    gain, scale = after.evidence - before.evidence, abs(after.evidence)
-    if problem.has_budget:
-        return before.k == after.k and gain < settings.SETTLED * scale + 0.1
-    return gain < settings.SLIGHT / 10 * scale + 0.1
+    return after.evidence - before.evidence < settings.LEVEL * abs(after.evidence) + 0.1
 
 
 def attempt(problem: Problem, current: Partition, move: Move) -> Partition:

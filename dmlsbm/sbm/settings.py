@@ -47,8 +47,9 @@ SPLIT_PASSES = 16  # what proposing splits costs, roughly
 LOW_UNCERTAINTY, HIGH_UNCERTAINTY = 0.01, 0.15
 # Sweeps have converged once they move less than this share of the nodes.
 SETTLED = 2e-4
-# A start has missed groups if a round of splits adds more than this share of its evidence.
-SLIGHT = 0.01
+# Shares of the evidence. A start has missed groups if a round of splits adds more than the first;
+# a climb ends once a round of moves adds less than the second.
+SLIGHT, LEVEL = 0.01, 0.001
 MOST_SWEEPS = 30  # before the other moves get a turn
 # Annealing takes so many sweeps. The share of nodes that move in one, against what random labels
 # would give, falls from the first figure to the second. Its temperature starts at the higher one.
@@ -60,6 +61,8 @@ PATIENCE = 10
 SPECTRAL_GROUPS = 14
 # With so many entries a node, a clear network shows its groups in the first few products.
 PLENTY = 80
+# A tile of the squares keeps this many two-step paths a node, if that is under a third of them.
+TILE_PATHS = 300
 # Samples of the edges keep this many entries a node, on average. With more, a sample shows groups
 # no better, and costs as much as the network.
 SAMPLED_DEGREE = 40

@@ -31,7 +31,12 @@ class Splits(NamedTuple):
 
 def propose_splits(problem: Problem, partition: Partition) -> Splits:
     """For each group, the best of the kinds of split."""
-    options = [option for kind in KINDS for option in kind(problem, partition)]
+    options: list[Splits] = []
+    for kind in KINDS:
+        options += kind(problem, partition)
+        gain = options[0].gains[options[0].gains > 0].sum()
+        if gain > settings.SLIGHT * partition.evidence > 0 and not problem.is_small:
+            break  # there will be another round, and the next kind costs more
     best = np.argmax([option.gains for option in options], axis=0)
     leavers = [
         each.leavers[best[partition.labels[each.leavers]] == at] for at, each in enumerate(options)

@@ -20,9 +20,15 @@ from dmlsbm.sbm.multilevel import multilevel
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.spectral import embedding
 from dmlsbm.spectral.eigensolver import Ritz, iterate
-from dmlsbm.spectral.operators import normalised_squares, normalised_sum, warm_start
+from dmlsbm.spectral.operators import (
+    normalised_squares,
+    normalised_sum,
+    normalised_tile,
+    warm_start,
+)
 
 _EARLY_PRODUCTS = 8  # with 16 vectors, which together cost about what the multilevel start does
+_TILE_RESIDUAL = 0.3  # relative; it is enough for k-means
 _ABOVE_NOISE = 1.3, 1.15, 1.05  # an eigenvalue that is clear, has come out, and is coming out
 
 
@@ -62,6 +68,32 @@ class Starts:
         worth_it = share < 2 / 3 and self._width == block_width(1) and not self.problem.is_small
         if worth_it and _degrees_show_groups(self.view):
             yield next(self._spectral_attempts(share))
+
+    def tile(self) -> Iterator[Partition]:
+        """The same eigenvectors for a share of the nodes, whose labels then place all others."""
+        problem, view = self.problem, self.view
+        paths = np.square(view.totals * view.entries / view.totals.sum() / problem.n).sum()
+        share = min(settings.TILE_PATHS / paths, problem.sampled_entries / view.entries)
+        if paths < 3 * settings.TILE_PATHS or self._width > block_width(1) or problem.is_small:
+            return
+        nodes = view.sample_nodes(share, problem.seed())
+        if nodes.size < settings.TILE_PATHS * self._width:
+            return
+        operator, seed = normalised_tile(view, nodes), self.options.seed
+        with progress.stage("eigenvectors"):
+            for ritz in iterate(
+                operator, self._width, lambda: operator.rows.random(self._width, seed)
+            ):
+                k = self._groups(ritz)
+                if ritz.converged(problem.k or max(k - 2, 2), _TILE_RESIDUAL):
+                    break
+                if ritz.iterations == _EARLY_PRODUCTS:
+                    return
+        labels = np.full(view.n_nodes, k)
+        labels[nodes] = embedding.spherical_labels(
+            embedding.embed(ritz, k), k, self.options.n_init, problem.seed()
+        )
+        yield moves.completed(problem, labels, k)
 
     def early_spectral(self) -> Iterator[Partition]:
         """k-means on the leading eigenvectors of the squares, after the solver's first steps."""
@@ -107,18 +139,19 @@ class Starts:
 
     @progress.stage("multilevel start")
     def _by_louvain(self, sample: Callable[[float], Adjacency]) -> Partition | None:
-        """The level after which the fit hardly improves: merges cost less than splits."""
-        problem, labels, gain = self.problem, None, 0.0
+        """The finest level that fits about as well as any: merges cost less than splits."""
+        problem, levels = self.problem, []
         resolution = max(np.sqrt(problem.n) / 15, 1)
         chance = problem.sampled_entries / self.view.entries
-        for level, next_gain in multilevel(sample(chance), resolution, problem.seed()):
-            if labels is not None and next_gain < (1 + settings.SLIGHT) * gain:
-                break
-            if level.max() < problem.most_groups:
-                labels, gain = level, next_gain
-        if labels is None or not (
-            gain > _label_cost(self.view.of_active(labels)) or problem.has_budget
-        ):
+        for labels, gain in multilevel(sample(chance), resolution, problem.seed()):
+            if labels.max() < problem.most_groups:
+                levels.append((gain, gain - _label_cost(self.view.of_active(labels)), labels))
+        paid = max((level[1] for level in levels), default=0)
+        if paid > 0:
+            labels = next(each[2] for each in levels if each[1] > (1 - settings.SLIGHT) * paid)
+        elif levels and problem.is_small:  # the block model may yet find them worth their cost
+            labels = max(levels, key=lambda level: level[0])[2]
+        else:
             return None
         return problem.partition(labels, int(labels.max()) + 1)
 
@@ -210,6 +243,7 @@ ORDER = [
     "earlier",
     "early_multilevel",
     "sampled_spectral",
+    "tile",
     "early_spectral",
     "multilevel",
     "spectral",
@@ -227,7 +261,10 @@ def eigenpairs_near(problem: Problem, partition: Partition) -> Ritz:
     groups = view.rows.send(view.of_active(partition.labels))
     noise = view.rows.random(width, problem.options.seed)
     first = view.rows.make("indicators", width, _add_indicators, noise, groups)
-    return next(iterate(normalised_squares(view), width, lambda: first, may_stop_early=True))
+    operator = normalised_squares(
+        view, settings.sampled_entries(problem.n, view.entries) / view.entries
+    )
+    return next(iterate(operator, width, lambda: first, may_stop_early=True))
 
 
 def _label_cost(labels: np.ndarray) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from dmlsbm.engine import products
 from dmlsbm.engine.executor import Handle
+from dmlsbm.engine.samples import sample_columns
 from dmlsbm.engine.tall import Rows, Tall, combine, inner
 from dmlsbm.engine.view import View
 
@@ -68,6 +69,12 @@ def normalised_squares(view: View, share: float = 1.0) -> Squares:
     """
     factors, damping = _degree_factors(view), view.totals / view.active.size
     return Squares(view, view.send(factors), True, damping, float(1 / factors.min()), share)
+
+
+def normalised_tile(view: View, nodes: np.ndarray) -> Squares:
+    """The rows and columns of `normalised_squares` for some nodes, held in this process."""
+    factors, damping = _degree_factors(view)[nodes], view.totals * nodes.size / view.active.size**2
+    return Squares(sample_columns(view, nodes), factors, True, damping, float(1 / factors.min()))
 
 
 def normalised_sum(view: View) -> Sum:
