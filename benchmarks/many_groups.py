@@ -1,46 +1,49 @@
-"""The default with K chosen on networks of many groups, beside NetworKit's parallel Louvain.
+"""The default with K chosen on networks of many groups, beside parallel Louvain and Leiden.
 
-    python -m benchmarks.many_groups [NAME ...]
+    python -m benchmarks.many_groups [NAME ...] [--repeats N] [--write]
 
-Both start from SciPy layers and use every core. Needs the `benchmarks` extra.
+All start from SciPy layers. We and Louvain use every core and take turns; Leiden runs once.
 """
 
 import argparse
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.networks import MANY_GROUPS, power_law
-from benchmarks.timing import row, timed
+from benchmarks.manual import add_write_option, table
+from benchmarks.networks import MANY_GROUPS, contacts, power_law
+from benchmarks.peers import leiden, louvain
+from benchmarks.timing import timed
 from dmlsbm import MultilayerSBM
 
-
-def louvain(layers):
-    import networkit
-
-    upper = sp.triu(sum(layers)).tocoo()
-    edges = upper.data.astype(float), tuple(ends.astype(np.uint64) for ends in upper.coords)
-    graph = networkit.GraphFromCoo(edges, n=upper.shape[0], weighted=True)
-    return np.array(networkit.community.PLM(graph, refine=True).run().getPartition().getVector())
+USUAL = "town", "city", "nation", "contacts", "LFR 0.3", "LFR 0.6", "crossed city"
+COLUMNS = "network | nodes | K | our K | ARI | s | Louvain's ARI | s | our speed | Leiden's ARI | s"
 
 
 def ours(layers):
     return MultilayerSBM(random_state=0).fit_predict(layers)
 
 
+def race(layers, truth, repeats):
+    seen = sum(layers).sum(axis=1) > 0
+    layers, truth = [layer[seen][:, seen] for layer in layers], truth[seen]
+    runs = [timed(lambda side=side: side(layers)) for side in [ours, louvain] * repeats + [leiden]]
+    seconds = np.array([run[0] for run in runs])
+    scores = [f"{adjusted_rand_score(truth, run[1]):.3f}" for run in runs]
+    own, theirs = seconds[:-1].reshape(-1, 2).T
+    sizes = f"{truth.size:,}", np.unique(truth).size, runs[0][1].max() + 1
+    times = np.median(own), scores[1], np.median(theirs), f"{np.median(theirs / own):.2f}x"
+    return *sizes, scores[0], *times, scores[-1], seconds[-1]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(MANY_GROUPS))
-    names = parser.parse_args().names
-    for side in (ours, louvain):
-        side(power_law(20_000, 20, 200)[0])
-    row("network", "K", "our K", "ARI", "s", "Louvain's K", "ARI", "s")
-    for name in names:
-        layers, truth = MANY_GROUPS[name]()
-        seen, cells = sum(layers).sum(axis=1) > 0, []
-        for side in (ours, louvain):
-            seconds, labels = timed(lambda side=side, layers=layers: side(layers)[seen])  # noqa: B023
-            score = adjusted_rand_score(truth[seen], labels)
-            cells += [np.unique(labels[labels >= 0]).size, round(score, 3), seconds]
-        row(name, np.unique(truth[seen]).size, *cells)
+    parser.add_argument("names", nargs="*", default=USUAL, help=", ".join(MANY_GROUPS))
+    parser.add_argument("--repeats", type=int, default=3)
+    add_write_option(parser)
+    options = parser.parse_args()
+    for warm_up in power_law(20_000, 20, 200), power_law(20_000), contacts(40_000, 200, 160_000):
+        race(*warm_up, 1)
+    with table("many groups", COLUMNS, options.write) as add:
+        for name in options.names:
+            add(name, *race(*MANY_GROUPS[name](), options.repeats))

@@ -122,7 +122,7 @@ MANY_GROUPS = {
     "crossed city": lambda: power_law(200_000, crossed=6),
     "nation": lambda: power_law(1_000_000, largest=20_000),
     "villages": lambda: power_law(1_000_000, 20, 200),
-    "contacts": lambda: contacts(40_000, 200, 160_000),
+    "contacts": lambda: contacts(425_000, 400, 1_700_000),
     "LFR 0.3": lambda: lfr(0.3),
     "LFR 0.6": lambda: lfr(0.6),
 }

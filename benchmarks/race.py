@@ -1,10 +1,9 @@
 """dmlsbm against the SciPy baseline, from the same list of SciPy layers to labels.
 
-    python -m benchmarks.race [WORKLOAD...] [--method debiased] [--quick]
+    python -m benchmarks.race [WORKLOAD...] [--method debiased] [--quick] [--write]
 
-Passes are those with vectors + those with labels. The floor is one streaming read of the
-entries' indices. Peak memory is what each side allocates beyond the input. --quick runs smaller
-networks once, and fails if we make more errors than the baseline.
+Peak memory is what each side allocates beyond the input. --quick runs smaller networks once. The
+run fails if we make more errors than the baseline.
 """
 
 import argparse
@@ -16,15 +15,15 @@ import numpy as np
 from scipy.stats import gmean
 
 from benchmarks.baseline import baseline
-from benchmarks.timing import alternate, counting_passes, row
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.manual import add_write_option, table
+from benchmarks.timing import alternate
+from benchmarks.workloads import ASSORTATIVE, WORKLOADS, Workload
 from dmlsbm import MultilayerSBM, misclustering
-from dmlsbm.engine.threads import thread_map
 
 ERROR_ALLOWED = 1e-4
 COLUMNS = (
-    "workload | method | entries | baseline s | our s | ratio | baseline error | our error"
-    " | passes | ns an entry | floor | baseline MB | our MB"
+    "workload | baseline s | its error | our s | our error | our speed | its MB | our MB"
+    " | choosing K, against knowing it"
 )
 
 
@@ -37,76 +36,52 @@ def traced(function):
     return result, round(peak / 1e6)
 
 
-def race(name, workload, options):
-    """Print a row for each method. Returns the ratios, and whether our errors are no higher."""
+def race(workload, options):
+    """A row's cells; our speed; what choosing K costs; and whether our error is no higher."""
     layers, truth = workload.draw_layers(options.seed)
-    entries = sum(layer.nnz for layer in layers)
-    fits = [
-        lambda method=method: MultilayerSBM(workload.k, method=method, random_state=0).fit_predict(
-            layers
-        )
-        for method in options.method
-    ]
-    sides = [lambda: baseline(layers, workload.k), *fits]
-    outcomes = []
-    for side in sides:  # also the warm-up
-        with counting_passes() as passes:
-            labels, peak = traced(side)
-        outcomes.append((misclustering(truth, labels), passes, peak))
-    theirs, *ours, floor = alternate(
-        *sides,
-        lambda: thread_map(lambda layer: layer.indices.max(), layers),
-        repeats=options.repeats,
-    )
-    ratios, (their_error, _, their_peak) = np.median(theirs / np.array(ours), axis=1), outcomes[0]
-    for method, seconds, ratio, (error, passes, peak) in zip(
-        options.method, ours, ratios, outcomes[1:], strict=True
-    ):
-        row(
-            name,
-            method,
-            f"{entries / 1e6:.0f}M",
-            np.median(theirs),
-            np.median(seconds),
-            f"{ratio:.1f}x",
-            f"{their_error:.3%}",
-            f"{error:.3%}",
-            passes,
-            np.median(seconds) / entries * 1e9,
-            floor.min() / entries * 1e9,
-            their_peak,
-            peak,
-        )
-    return ratios, outcomes[1][0] <= their_error + ERROR_ALLOWED
+
+    def ours(k=workload.k):
+        return MultilayerSBM(k, method=options.method, random_state=0).fit_predict(layers)
+
+    sides = [lambda: baseline(layers, workload.k), ours]
+    labels, peaks = zip(*map(traced, sides), strict=True)  # also the warm-up
+    errors = [misclustering(truth, each) for each in labels]
+    theirs, own, choosing = alternate(*sides, lambda: ours("auto"), repeats=options.repeats)
+    speed, choice = np.median(theirs / own), np.median(choosing / own)
+    cells = np.median(theirs), f"{errors[0]:.3%}", np.median(own), f"{errors[1]:.3%}"
+    cells += f"{speed:.1f}x", *peaks, f"{choice:.2f}x"
+    return cells, speed, choice, errors[1] <= errors[0] + ERROR_ALLOWED
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--method", nargs="+", default=["auto", "debiased"])
+    parser.add_argument("workloads", nargs="*", default=[*WORKLOADS, *ASSORTATIVE])
+    parser.add_argument("--method", default="auto")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--quick", action="store_true")
+    add_write_option(parser)
     options = parser.parse_args()
-    workloads = {name: WORKLOADS[name] for name in options.workloads}
+    chosen = {name: (WORKLOADS | ASSORTATIVE)[name] for name in options.workloads}
     if options.quick:
-        options.repeats, options.method = 1, options.method[:1]
-        workloads = {
-            name: replace(each, n=max(each.n // 20, 4000)) for name, each in workloads.items()
-        }
+        options.repeats = 1
+        chosen = {name: replace(each, n=max(each.n // 20, 4000)) for name, each in chosen.items()}
+    MultilayerSBM().fit(Workload(20_000, 8, 4, 8).draw_layers()[0])
 
-    small = Workload(20_000, 8, 4, 8)
-    layers, _ = small.draw_layers()
-    first, second = alternate(lambda: MultilayerSBM(small.k).fit(layers), repeats=2)[0]
-    print(
-        f"First call, with imports and compiling or loading kernels: {first - second:.1f} s more\n"
-    )
-    row(COLUMNS)
-    ratios, accurate = zip(*(race(*each, options) for each in workloads.items()), strict=True)
-    for method, own in zip(options.method, np.transpose(ratios), strict=True):
-        print(f"{method}: geometric mean {gmean(own):.1f}x, lowest {min(own):.1f}x")
-    if not all(accurate):
-        sys.exit(f"{options.method[0]} made more errors than the baseline")
+    worse = []
+    with table("race", COLUMNS, options.write) as add:
+        for family in WORKLOADS, ASSORTATIVE:
+            ratios = []
+            for name in filter(family.__contains__, chosen):
+                cells, speed, choice, accurate = race(chosen[name], options)
+                add(name, *cells)
+                ratios.append((speed, choice))
+                worse += [] if accurate else [name]
+            if ratios:
+                speed, choice = gmean(ratios)
+                add("**geometric mean**", *[""] * 4, f"**{speed:.1f}x**", "", "", f"{choice:.2f}x")
+    if worse:
+        sys.exit(f"{options.method} made more errors than the baseline on {', '.join(worse)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The default on networks with known groups, beside Leiden and spectral clustering of the sum.
 
-    python -m benchmarks.real FOLDER [--draws N] [--check]
+    python -m benchmarks.real FOLDER [--draws N] [--check] [--write]
 
 FOLDER has a folder a network, each with edges.csv.gz (source,target,layer,weight) and truth.csv
 (node,label). Each draw has its own seed and order of the nodes. `--check` fits only with K chosen,
@@ -8,7 +8,6 @@ and fails if the mean is more than 0.02 below that in docs/methods.md. Without i
 """
 
 import argparse
-import random
 import re
 import sys
 from pathlib import Path
@@ -21,7 +20,9 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
 
 import dmlsbm
-from benchmarks.timing import row
+from benchmarks.manual import add_write_option, table
+from benchmarks.peers import leiden, summed
+from benchmarks.timing import row, timed
 from dmlsbm import MultilayerSBM
 from dmlsbm.sbm.stability import keeps_group
 
@@ -44,20 +45,6 @@ def shuffled(network, truth, seed):
     order = np.random.default_rng(seed).permutation(network.n_nodes)
     layers = [network.layer(layer)[order][:, order] for layer in range(network.n_layers)]
     return layers, truth[order]
-
-
-def summed(layers):
-    return sp.csr_array(sum(layers).maximum(0), dtype=float)
-
-
-def leiden(layers, seed):
-    import igraph
-
-    upper = sp.triu(summed(layers)).tocoo()
-    graph = igraph.Graph(upper.shape[0], np.column_stack(upper.coords).tolist())
-    random.seed(seed)
-    found = graph.community_leiden("modularity", upper.data.tolist(), n_iterations=3)
-    return np.array(found.membership)
 
 
 def spectral(layers, k, seed):
@@ -84,26 +71,32 @@ def sure_nodes(layers, model, seed):
 
 def measure(layers, truth, seed):
     k = int(truth.max()) + 1
-    model = MultilayerSBM(random_state=seed).fit(layers)
+    ours, model = timed(lambda: MultilayerSBM(random_state=seed).fit(layers))
+    theirs, modular = timed(lambda: leiden(layers, seed))
     given = MultilayerSBM(k, random_state=seed).fit_predict(layers)
-    found = model.labels_, leiden(layers, seed), given, spectral(layers, k, seed)
+    found = model.labels_, modular, given, spectral(layers, k, seed)
     scores = [score(truth, labels) for labels in found]
-    return model, [*scores, *sure_nodes(layers, model, seed)]
+    return model, [*scores, *sure_nodes(layers, model, seed), ours, theirs]
 
 
-def table(folders, seeds):
-    names = "K chosen", "verdict", "`auto`", "Leiden", "`auto`, K given", "spectral, K given"
-    row("network", "K", *names, "sure", "kept")
-    means = []
-    for folder in folders:
-        network, truth = labelled(folder)
-        draws = [measure(*shuffled(network, truth, seed), seed) for seed in seeds]
-        models, figures = zip(*draws, strict=True)
-        means.append(np.nanmean(figures, axis=0))
-        chosen = int(np.median([model.n_clusters_ for model in models]))
-        verdicts = " or ".join(sorted({model.verdict_ for model in models}))
-        row(folder.name, truth.max() + 1, chosen, verdicts, *(f"{x:.2f}" for x in means[-1]))
-    row("mean", "", "", "", *(f"{x:.3f}" for x in np.nanmean(means, axis=0)))
+def compare(folders, seeds, write):
+    columns = (
+        "network | K | K chosen | verdict | `auto` | Leiden | `auto`, K given | spectral, K given"
+        " | sure | kept | `auto`, s | Leiden, s"
+    )
+    measure(*shuffled(*labelled(folders[0]), 0), 0)  # a warm-up
+    with table("real networks", columns, write) as add:
+        means = []
+        for folder in folders:
+            network, truth = labelled(folder)
+            draws = [measure(*shuffled(network, truth, seed), seed) for seed in seeds]
+            models, figures = zip(*draws, strict=True)
+            means.append(own := np.nanmean(figures, axis=0))
+            chosen = int(np.median([model.n_clusters_ for model in models]))
+            verdicts = " or ".join(sorted({model.verdict_ for model in models}))
+            cells = *(f"{x:.2f}" for x in own[:-2]), *(f"{x:.3f}" for x in own[-2:])
+            add(folder.name, truth.max() + 1, chosen, verdicts, *cells)
+        add("mean", "", "", "", *(f"{x:.3f}" for x in np.nanmean(means, axis=0)))
 
 
 def check(folders, seeds):
@@ -124,6 +117,9 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--check", action="store_true")
+    add_write_option(parser)
     arguments = parser.parse_args()
     found = sorted(truth.parent for truth in arguments.folder.glob("*/truth.csv"))
-    (check if arguments.check else table)(found, range(arguments.draws))
+    if arguments.check:
+        check(found, range(arguments.draws))
+    compare(found, range(arguments.draws), arguments.write)

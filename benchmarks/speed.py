@@ -1,26 +1,30 @@
-"""Speed beyond the race: python -m benchmarks.speed [PART...]"""
+"""Speed beyond the race: python -m benchmarks.speed [PART...] [--write]"""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import dask
 import numpy as np
 import scipy.sparse as sp
 
+from benchmarks import drift
 from benchmarks.baseline import baseline
+from benchmarks.manual import DOCS, add_write_option, table
+from benchmarks.networks import MANY_GROUPS, equal_groups, power_law
 from benchmarks.published import two_groups
-from benchmarks.timing import alternate, counting_passes, row
+from benchmarks.timing import alternate
 from benchmarks.workloads import WORKLOADS, Workload
-from dmlsbm import MultilayerSBM, Network, misclustering, simulate
+from dmlsbm import DynamicSBM, MultilayerSBM, Network
 from dmlsbm.command.workers import computing
-from dmlsbm.sources.patterns import equal_sizes, with_degree
 
-MID, MILLION = WORKLOADS["mid"], WORKLOADS["million"]
+MID, EXAMPLE = WORKLOADS["mid"], DOCS / "example.csv"
 
 BASELINE_SCRIPT = """
 import sys
@@ -36,14 +40,24 @@ pd.DataFrame({"node": nodes, "label": labels}).to_csv(sys.stdout, index=False)
 """
 
 
-def fitter(data, k, **options):
-    return lambda: MultilayerSBM(k, random_state=0, **options).fit(data)
+def fitter(data, k="auto"):
+    return lambda: MultilayerSBM(k, random_state=0).fit(data)
 
 
 def compare(label, side, reference, repeats=3):
     side(), reference()
-    ours, theirs = alternate(side, reference, repeats=repeats)
-    row(label, np.median(ours), np.median(theirs), f"{np.median(ours / theirs):.2f}x")
+    return ratio(label, *alternate(side, reference, repeats=repeats))
+
+
+def ratio(label, ours, theirs):
+    return label, np.median(ours), np.median(theirs), f"{np.median(ours / theirs):.2f}x"
+
+
+def on_two_workers(label, fit):
+    fit()
+    threaded = alternate(fit, repeats=2)[0]
+    with computing(workers=2, threads=1):
+        return ratio(label, alternate(fit, repeats=3)[0, 1:], threaded)
 
 
 def python(*arguments):
@@ -52,86 +66,63 @@ def python(*arguments):
     )
 
 
-def interfaces(options):
-    """`million` through each interface."""
-    layers, _ = MILLION.draw_layers()
-    small, _ = Workload(20_000, 8, 8, 12).draw()
+def interfaces():
+    layers = MANY_GROUPS["nation"]()[0]
     with tempfile.TemporaryDirectory() as folder:
-        store, tiny = Path(folder, "million.zarr"), Path(folder, "small.zarr")
-        Network.from_layers(layers).to_zarr(store), small.to_zarr(tiny)
-        verb = "-m", "dmlsbm", "cluster", "-k", 8, "-o", Path(folder, "labels.csv")
-        whole, start_up, in_memory = alternate(
-            python(*verb, store), python(*verb, tiny), fitter(layers, 8), repeats=4
-        )[:, 1:]
-        ours = np.median(whole - start_up)
-        row(
-            "command on a store less start-up, against layers in memory",
-            ours,
-            np.median(in_memory),
-            f"{ours / np.median(in_memory):.2f}x",
-        )
+        store, tiny = Path(folder, "nation.zarr"), Path(folder, "small.zarr")
+        Network.from_layers(layers).to_zarr(store)
+        Network.from_layers(power_law(10_000, 20, 100)[0]).to_zarr(tiny)
+        verb, fit = ("-m", "dmlsbm", "cluster", "-o", Path(folder, "labels.csv")), fitter(layers)
 
         def on_one_thread():
             with dask.config.set(num_workers=1):
-                fitter(layers, 8)()
+                fit()
 
-        compare("one thread against two", on_one_thread, fitter(layers, 8))
+        fit(), python(*verb, tiny)()
+        sides = python(*verb, store), python(*verb, tiny), fit, on_one_thread
+        whole, start_up, two, one = alternate(*sides, repeats=2)
+        yield ratio("nation by the command, less start-up; layers in memory", whole - start_up, two)
+        yield ratio("nation on one thread; two threads", one, two)
         del layers[:]
-        threaded = np.median(alternate(fitter(store, 8)))
-        with computing(workers=2, threads=1):
-            clustered = np.median(alternate(fitter(store, 8), repeats=4)[0, 1:])
-        row(
-            "two workers against threads, from the store",
-            clustered,
-            threaded,
-            f"{clustered / threaded:.2f}x",
-        )
+        yield on_two_workers("nation from a store on two workers; two threads", fitter(store))
 
 
-def small(options):
-    """Small inputs, against the baseline."""
-    for rho in (0.02, 0.06):
-        network, _ = two_groups(rho, 0)
-        layers = [network.layer(layer) for layer in range(30)]
-        compare(
-            f"n=200, L=30, ρ={rho}",
-            fitter(layers, 2),
-            lambda layers=layers: baseline(layers, 2),
-            31,
-        )
-    if options.edges:
-        ours = python("-m", "dmlsbm", "cluster", options.edges, "-k", options.k)
-        compare(
-            "whole process on --edges",
-            ours,
-            python("-c", BASELINE_SCRIPT, options.edges, options.k),
-            7,
-        )
+def dynamic():
+    network = drift.draw(replace(drift.TRIAL, n=200_000), drift.DRIFT, 0)[0]
+    fit = partial(DynamicSBM(drift.TRIAL.k, random_state=0).fit, network)
+    yield compare("`DynamicSBM` at n=200,000, L=40; a static fit", fit, fitter(network, 4), 2)
+    yield on_two_workers("the same on two workers; two threads", fit)
 
 
-def assortative(options):
-    """Equal groups that keep half of their ties inside, alike in all layers: the least lead."""
-    row("n, L, K, degree", "seconds", "baseline", "error", "its error")
-    for n, n_layers, k, degree in (200_000, 10, 4, 10), (100_000, 5, 10, 8), (200_000, 1, 5, 14):
-        blocks = with_degree(np.tile(1 + k * np.eye(k), (n_layers, 1, 1)), degree, n)
-        network, truth = simulate(equal_sizes(n, k), blocks, random_state=0)
-        layers = [network.layer(layer) for layer in range(n_layers)]
-        ours = partial(MultilayerSBM(k, random_state=0).fit_predict, layers)
-        sides = ours, partial(baseline, layers, k)
-        errors = [misclustering(truth, side()) for side in sides]
-        row((n, n_layers, k, degree), *np.median(alternate(*sides), axis=1), *errors)
+def growth():
+    few, many = (fitter(equal_groups(200_000, k, 6, 6, 0.4)[0]) for k in (200, 2000))
+    yield compare("2,000 equal groups among 200,000 nodes; 200 groups", many, few)
+    few, many = (fitter(power_law(n)[0]) for n in (100_000, 1_000_000))
+    yield compare("a million nodes in groups of 50 to 5,000; a tenth as many", many, few, 2)
+    base = Workload(100_000, 16, 8, 12)
+    reference = fitter(base.draw_layers()[0], 8)
+    for field, name in ("n", "nodes"), ("layers", "layers"), ("degree", "degree"):
+        larger = fitter(replace(base, **{field: 10 * getattr(base, field)}).draw_layers()[0], 8)
+        yield compare(f"ten times the {name}; n=100,000, L=16, K=8, degree 12", larger, reference)
 
 
-def cost(data, k, **options):
-    """Seconds, passes and the model of a fit."""
-    with counting_passes() as passes:
-        model = fitter(data(), k, **options)()
-    return np.median(alternate(lambda: fitter(data(), k, **options)())), passes, model
+def small():
+    network, _ = two_groups(0.06, 0)
+    layers = [network.layer(layer) for layer in range(30)]
+    yield compare("n=200, L=30; the baseline", fitter(layers, 2), lambda: baseline(layers, 2), 31)
+    command = python("-m", "dmlsbm", "cluster", EXAMPLE, "-k", 3)
+    script = python("-c", BASELINE_SCRIPT, EXAMPLE, 3)
+    yield compare("the command on the README's example; a script of the baseline", command, script)
 
 
-def shapes(options):
-    """Time an entry and pass, against `mid`. Every pass counts as one, of either kind."""
+def compiling():
+    command = python("-m", "dmlsbm", "cluster", EXAMPLE)
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        first, second = alternate(command, repeats=2)[0]
+    yield ratio("the README's example, compiling its kernels; the second run", first, second)
 
+
+def shapes():
     def with_weights(layer):
         rows = np.repeat(np.arange(layer.shape[0]), np.diff(layer.indptr))
         weights = (1 + (rows * layer.indices.astype(np.int64)) % 5).astype(np.float32)
@@ -144,61 +135,26 @@ def shapes(options):
         )
         return layer.maximum(spokes + spokes.T)
 
+    def fit(workload, change=lambda layer: layer):
+        layers = list(map(change, workload.draw_layers()[0]))
+        read = partial(Network.from_layers, layers, directed=workload.directed)
+        return lambda: fitter(read(), workload.k)()
+
     cases = {
-        "mid": (MID, None),
-        "5,000 layers of degree 0.05": (Workload(50_000, 5000, 4, 0.05), None),
-        "two layers": (replace(MID, layers=2, degree=96), None),
-        "K=2": (replace(MID, k=2), None),
-        "weighted": (MID, with_weights),
-        "directed": (replace(MID, directed=True), None),
-        "a hub joined to every node": (MID, with_hub),
-        "dense layers": (Workload(3000, 16, 8, 900, power=1), None),
-        "K=64, level blocks": (replace(MID, k=64, power=None), None),
-        "K=64, uniform blocks": (replace(MID, k=64), None),
+        "n=50,000 in 5,000 layers of degree 0.05": [Workload(50_000, 5000, 4, 0.05)],
+        "as many edges in two layers": [replace(MID, layers=2, degree=96)],
+        "K=64, level blocks": [replace(MID, k=64, power=None)],
+        "with weights": [MID, with_weights],
+        "directed": [replace(MID, directed=True)],
+        "with a hub joined to every node": [MID, with_hub],
+        "n=3,000 in 16 layers of degree 900": [Workload(3000, 16, 8, 900, power=1)],
     }
-    row("shape", "seconds", "passes", "error", "ns an entry and pass", "against mid")
-    for name, (workload, change) in cases.items():
-        layers, truth = workload.draw_layers()
-        layers = list(map(change, layers)) if change else layers
-        entries = sum(layer.nnz for layer in layers) * (1 + workload.directed)
-        seconds, passes, model = cost(
-            partial(Network.from_layers, layers, directed=workload.directed), workload.k
-        )
-        each = seconds / entries / (passes.products + passes.sweeps) * 1e9
-        if name == "mid":
-            reference = each
-        row(
-            name,
-            seconds,
-            passes,
-            misclustering(truth, model.labels_),
-            each,
-            f"{each / reference:.2f}x",
-        )
+    reference = fit(MID)
+    for name, case in cases.items():
+        yield compare(f"{name}; `mid`", fit(*case), reference, 1)
 
 
-def growth(options):
-    """Ten times the entries, by each of n, L and degree."""
-    base = Workload(100_000, 16, 8, 12)
-    layers, _ = base.draw_layers()
-    for name in ("n", "layers", "degree"):
-        larger, _ = replace(base, **{name: 10 * getattr(base, name)}).draw_layers()
-        compare(f"ten times the {name}", fitter(larger, 8), fitter(layers, 8))
-
-
-def choice(options):
-    """Choosing K, against knowing it."""
-    for name in ("mid", "million"):
-        layers, _ = WORKLOADS[name].draw_layers()
-        compare(
-            f"{name}, where K={fitter(layers, 'auto')().n_clusters_} is chosen",
-            fitter(layers, "auto"),
-            fitter(layers, 8),
-        )
-
-
-def simulation(options):
-    """`simulate`, against plain NumPy drawing the ties of the same model."""
+def simulation():
     connectivity, size = MID.connectivity(np.random.default_rng(0)), MID.n // MID.k
 
     def with_numpy():
@@ -212,19 +168,18 @@ def simulation(options):
             layers.append(half + half.T)
         return layers
 
-    compare("simulate mid", MID.draw, with_numpy)
+    yield compare("`simulate` drawing `mid`; plain NumPy", MID.draw, with_numpy)
 
+
+PARTS = interfaces, dynamic, growth, shapes, small, compiling, simulation
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (interfaces, small, assortative, shapes, growth, choice, simulation)
-    }
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--edges", type=Path, help="a small source,target,layer table for `small`")
-    parser.add_argument("-k", type=int, default=7)
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        print(f"\n{parts[name].__doc__}")
-        parts[name](arguments)
+    add_write_option(parser)
+    options = parser.parse_args()
+    with table("speed", "this; against that | s | s | ratio", options.write) as add:
+        for name in options.parts:
+            for cells in parts[name]():
+                add(*cells)

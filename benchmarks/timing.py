@@ -54,6 +54,7 @@ def counting_passes():
 
 
 def row(*cells):
-    """A row of a Markdown table."""
+    """Print a row of a Markdown table, and return it."""
     texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print("|", " | ".join(texts), "|", flush=True)
+    print(line := f"| {' | '.join(texts)} |", flush=True)
+    return line

@@ -14,6 +14,7 @@ class Workload:
 
     Uniform blocks have entries U(0,1)^power. Level blocks (`power=None`) give every group the
     same degree in every layer, so degrees give nothing away. Hubs have activity 1 + Pareto(1.5).
+    Assortative groups keep about half of their edges inside, alike in all layers.
     """
 
     n: int
@@ -23,9 +24,12 @@ class Workload:
     power: float | None = 2
     hubs: bool = False
     directed: bool = False
+    assortative: bool = False
 
     def connectivity(self, rng):
-        if self.power is None:
+        if self.assortative:
+            blocks = np.tile(1 + self.k * np.eye(self.k), (self.layers, 1, 1))
+        elif self.power is None:
             blocks = patterns.level_blocks(self.layers, self.k, rng)
         else:
             blocks = patterns.uniform_blocks(self.layers, self.k, rng, self.power, self.directed)
@@ -57,4 +61,9 @@ WORKLOADS = {
     "faint": Workload(200_000, 64, 6, 2, power=1),
     "hubs": Workload(200_000, 16, 8, 12, hubs=True),
     "million": Workload(1_000_000, 16, 8, 12),
+}
+ASSORTATIVE = {
+    "ten alike": Workload(200_000, 10, 4, 10, assortative=True),
+    "five alike": Workload(100_000, 5, 10, 8, assortative=True),
+    "one layer": Workload(200_000, 1, 5, 14, assortative=True),
 }

@@ -20,7 +20,7 @@ from dmlsbm.engine.components import component_sizes
 from dmlsbm.engine.counts import count_edges, recount_edges
 from dmlsbm.engine.job import Job
 from dmlsbm.engine.reweighting import Reweighting
-from dmlsbm.engine.samples import sample_rows, sample_square
+from dmlsbm.engine.samples import sample_columns, sample_rows, sample_square
 from dmlsbm.engine.thinning import Thinning
 from dmlsbm.engine.view import View, weight_statistics
 from dmlsbm.network import Network
@@ -118,6 +118,27 @@ def test_sampled_rows_and_labelled_neighbours(drawn, seed):
     assert (half == half[view.transposes].mT).all() and not (half & (channels == 0)).any()
     reached = channels[:, :, labels < 2].any(axis=(0, 2)) & (labels == 2)
     assert (sweeps.has_labelled_neighbour(view, labels, 2) == reached).all()
+
+
+@given(networks(), seeds)
+def test_sampled_columns_give_a_tile_of_the_debiased_squares(drawn, seed):
+    view, channels = viewed(*drawn)
+    rng = np.random.default_rng(seed)
+    nodes = np.flatnonzero(np.append(True, rng.random(view.n_nodes - 1) < 0.6))
+    tile, x = sample_columns(view, nodes), rng.normal(size=(nodes.size, 16)).astype(np.float32)
+    squares = (channels.mT @ channels).sum(axis=0) * (1 - np.eye(view.n_nodes))
+    found = products.multiply_squares(tile, tile.rows.send(x)).to_numpy()
+    close(found, squares[np.ix_(nodes, nodes)] @ x)
+
+
+@given(networks(), seeds)
+def test_pooled_tables(drawn, seed):
+    view, channels = viewed(*drawn)
+    labels = np.random.default_rng(seed).integers(4, size=view.n_nodes)
+    table = count_edges(view, labels, 4).edges.scaled(view.scales).pooled(view.slices)
+    summed = channels.reshape(-1, view.slices, *channels.shape[1:]).sum(axis=0)
+    close(table.dense(), np.eye(4)[labels].T @ summed @ np.eye(4)[labels])
+    assert np.unique(np.column_stack(table.cells[:3]), axis=0).shape[0] == table.weights.size
 
 
 @pytest.mark.parametrize("chance", [1, 0.5])

@@ -154,7 +154,7 @@ def sort_entries(
     channel_ptr = np.zeros(channel_starts.size, np.uint32)
     row_nodes, row_ptr = np.empty(total, np.uint32), np.zeros(total + 1, np.uint32)
     out_columns, out_weights = np.empty(total, np.uint32), np.empty(weights.size, np.float64)
-    widest = largest = 0
+    widest = largest = np.int64(0)
     for channel in range(channel_starts.size - 1):
         widest = max(widest, channel_starts[channel + 1] - channel_starts[channel])
     for column in columns:

@@ -22,7 +22,7 @@ def select_entries(
     Each pair of nodes is kept with this `chance`; with `labels`, only if both have the same.
     """
     ptr, spans = rows_by_node(block, scales, wanted)
-    room, counts, count = 1, np.empty(wanted.size, np.uint32), np.uint64(0)
+    room, counts, count = np.int64(1), np.empty(wanted.size, np.uint32), np.uint64(0)
     for row in range(len(spans)):
         room += np.int64(spans[row, 1] - spans[row, 0])
     channels, neighbours = np.empty(room, np.uint32), np.empty(room, np.uint32)

@@ -160,7 +160,7 @@ def choose_sparsely(
                     vote += one
             degrees[row] = in_row
             degree += float(in_row)
-        best, top, second = np.uint64(0), np.float32(-np.inf), np.float32(-np.inf)
+        best, top, second = 0, np.float32(-np.inf), np.float32(-np.inf)
         for at in range(count):
             group = groups[at]
             score = totals[group] + offsets[group]
@@ -172,7 +172,7 @@ def choose_sparsely(
                 if timing.size:
                     term += factors[block.start + local] * timing[spans[first + row, 2], group]
                 score += degrees[row] * term
-            scores[at], best = score, at if score > top else best
+            scores[at], best = score, int(at) if score > top else best
             top, second = max(top, score), max(second, min(top, score))
         if count:
             out.labels[local] = groups[best]
@@ -184,7 +184,7 @@ def choose_sparsely(
 
 
 @lean_subroutine
-def _exp(x: float) -> float:
+def _exp(x: np.float32) -> np.float32:
     """To four digits or more, from `_NEGLIGIBLE` to 0. Unlike the C library's, it vectorises."""
     one, t = np.float32(1), x * np.float32(1 / 64)
     value = one + t * (

@@ -147,7 +147,9 @@ def deal(
         else:
             sizes[places[sources[index], 1]] += 1
             sizes[places[targets[index], 1]] += 1
-    starts = np.append(0, np.cumsum(sizes))
+    starts = np.zeros(sizes.size + 1, np.int64)
+    for at in range(sizes.size):
+        starts[at + 1] = starts[at] + sizes[at]
 
     entries = np.empty((starts[-1], 3), np.uint32)
     entry_weights = np.empty(starts[-1] if weighted else 0)

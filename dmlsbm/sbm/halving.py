@@ -82,11 +82,11 @@ def halve_by_profile(
                 totals[feature] += weight
                 degrees[member] += weight
         by_feature, volume = np.empty(used, np.float32), 0.0
-        for feature in range(used):
-            numbers[keys[feature]] = 0
-            volumes[strata[feature]] += totals[feature]
-            by_feature[feature] = 1 / (totals[feature] + 1)
-            volume += totals[feature]
+        for at in range(used):
+            numbers[keys[at]] = 0
+            volumes[strata[at]] += totals[at]
+            by_feature[at] = 1 / (totals[at] + 1)
+            volume += totals[at]
         for member in range(degrees.size):
             degrees[member] = 1 + (degrees[member] if corrected else volume / degrees.size)
         table = Features(
@@ -128,13 +128,12 @@ def halve_by_inner_edges(
                 rows[count], columns[count] = places[edges.neighbours[entry]], feature
                 weights[count], count = weight, np.uint32(count + 1)
         by_feature, volume = np.empty(used, np.float32), _TINY
-        for feature in range(used):
-            volumes[strata[feature]] += totals[feature]
-            degrees[owners[feature]] += totals[feature]
-            volume += totals[feature]
-        for feature in range(used):
-            typical = volumes[strata[feature]] / (degrees.size + 1)
-            by_feature[feature] = 1 / (totals[feature] + typical)
+        for at in range(used):
+            volumes[strata[at]] += totals[at]
+            degrees[owners[at]] += totals[at]
+            volume += totals[at]
+        for at in range(used):
+            by_feature[at] = 1 / (totals[at] + volumes[strata[at]] / (degrees.size + 1))
         for member in range(degrees.size):
             degrees[member] += volume / degrees.size
         table = Features(
