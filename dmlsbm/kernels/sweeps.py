@@ -160,7 +160,7 @@ def choose_sparsely(
                     vote += one
             degrees[row] = in_row
             degree += float(in_row)
-        best, top, second = 0, np.float32(-np.inf), np.float32(-np.inf)
+        best, top, second = np.int64(0), np.float32(-np.inf), np.float32(-np.inf)
         for at in range(count):
             group = groups[at]
             score = totals[group] + offsets[group]
@@ -172,7 +172,7 @@ def choose_sparsely(
                 if timing.size:
                     term += factors[block.start + local] * timing[spans[first + row, 2], group]
                 score += degrees[row] * term
-            scores[at], best = score, int(at) if score > top else best
+            scores[at], best = score, np.int64(at) if score > top else best
             top, second = max(top, score), max(second, min(top, score))
         if count:
             out.labels[local] = groups[best]

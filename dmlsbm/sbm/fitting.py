@@ -65,7 +65,7 @@ def fit_default(whole: View, request: Request, options: SolverOptions, plan: Pla
     blocks = fit.partition
     capped = 1 < blocks.k == fit.problem.max_k < fit.problem.n
     if verdict.has_structure and blocks.k > 1:
-        fit = _steered(choose_level(fit), request.layer_weights)
+        fit = _steered(choose_level(fit, request.chance_rates is not None), request.layer_weights)
         if fit.partition is not blocks or reason is Status.BACKGROUND:
             own = judge(fit.partition.model, request.two_mode)
             verdict = own if own.has_structure else verdict

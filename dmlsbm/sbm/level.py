@@ -46,7 +46,7 @@ class Fit(NamedTuple):
         """The search again, from these groups, for at most as many."""
         options = replace(self.problem.options, checkpoint=Checkpoint())
         problem = replace(self.problem, family=family, max_k=self.partition.k, options=options)
-        budget = min(problem.budget, settings.LEVEL_BUDGET)
+        budget = min(problem.budget, settings.REFIT_BUDGET)
         problem = replace(problem, earlier=self.partition.labels.astype(np.int64), budget=budget)
         found = search(problem)
         converged = found.converged and self.found.converged
@@ -68,11 +68,12 @@ class Fit(NamedTuple):
 Refits = list[Callable[[], Fit]]  # each is made once, when it is first needed
 
 
-def choose_level(blocks: Fit) -> Fit:
+def choose_level(blocks: Fit, correlations: bool = False) -> Fit:
+    """Edges that are `correlations` depend on each other, so no test for misfit is needed."""
     problem, tested = blocks.problem, blocks.partition
     if problem.k:  # more groups than the network has would make any model look wrong
         tested = next(moves.merge(problem, tested), tested)
-    if not (misfits(problem, tested) or _is_too_sure(problem, tested)):
+    if not (correlations or misfits(problem, tested) or _is_too_sure(problem, tested)):
         return blocks
     refits = refits_of(problem)
     if _is_sharp(blocks.partition) and (level := blocks.reproduced(refits, settings.REPRODUCED)):

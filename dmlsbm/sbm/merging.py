@@ -87,7 +87,12 @@ def _similar_pairs(model: Model, cells: Arrays, parents: np.ndarray) -> np.ndarr
     groups, partners, channels, weights = cells
     k, width = model.k, np.int64(model.design.table.transposes.size)
     ptr = np.searchsorted(groups, np.arange(k + 1, dtype=np.uint32))
-    heavy = _heaviest(ptr, weights / np.sqrt(model.counts.volumes + 1e-30)[partners], _NEAREST)
+    heights = weights / np.sqrt(model.counts.volumes + 1e-30)[partners]
+    heavy, tops = _heaviest(ptr, heights, _NEAREST), np.zeros(k)
+    np.maximum.at(tops, groups[heavy], heights[heavy])
+    direct = groups[heavy], partners[heavy]
+    # Among many cells of like height, chance decides which are the heaviest.
+    heavy = np.union1d(heavy, np.flatnonzero(heights > tops[groups] / 2))
     groups, partners, shares = groups[heavy], partners[heavy], weights[heavy]
     places = partners * width + channels[heavy], groups
     by_cell = sp.csr_array((shares / np.sqrt(model.counts.volumes + 1e-30)[groups], places))
@@ -97,11 +102,11 @@ def _similar_pairs(model: Model, cells: Arrays, parents: np.ndarray) -> np.ndarr
     similar = sp.csr_array(by_cell.T @ leaders)
     similar.sort_indices()
     best = _heaviest(similar.indptr.astype(np.int64), similar.data, _NEAREST)
-    firsts = np.concatenate([similar.tocoo().row[best], groups, np.arange(k)])
+    firsts = np.concatenate([similar.tocoo().row[best], direct[0], np.arange(k)])
     # The largest group is a candidate for all, so that even groups without edges have one.
     by_size, largest = np.argsort(model.counts.sizes, kind="stable"), np.zeros(k, int)
     largest[parents[by_size]] = by_size
-    seconds = np.concatenate([similar.indices[best], partners, largest[parents]])
+    seconds = np.concatenate([similar.indices[best], direct[1], largest[parents]])
     keys = np.unique(np.minimum(firsts, seconds) * k + np.maximum(firsts, seconds))
     return np.column_stack(np.divmod(keys[keys // k != keys % k], k))
 

@@ -61,8 +61,8 @@ PATIENCE = 10
 SPECTRAL_GROUPS = 14
 # With so many entries a node, a clear network shows its groups in the first few products.
 PLENTY = 80
-# A tile of the squares keeps this many two-step paths a node, if that is under a third of them.
-TILE_PATHS = 300
+# A tile of the squares keeps at least so many two-step paths a node, and so many nodes.
+TILE_PATHS, TILE_NODES = 300, 4096
 # Samples of the edges keep this many entries a node, on average. With more, a sample shows groups
 # no better, and costs as much as the network.
 SAMPLED_DEGREE = 40
@@ -95,8 +95,7 @@ CLEAR_WITH_NEIGHBOURS = 0.95
 REFITS = 3, 2  # of a small network, and of a large one
 # Later rounds of a climb only add marginal groups, which no refit would reproduce.
 REFIT_ROUNDS = 2, 1
-# A refit has this budget, and a search that starts from the block model's groups has the second.
-REFIT_BUDGET, LEVEL_BUDGET = BUDGET // 16, BUDGET // 4
+REFIT_BUDGET = BUDGET // 4  # also of a search that starts from the block model's groups
 # The planted partition counts this much of the prior on labels. With none, it cuts a large, sparse
 # group in two by chance. With all, small groups lose to it, since repeated edges are discounted.
 LABEL_WEIGHT = 1 / 3

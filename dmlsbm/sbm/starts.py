@@ -73,12 +73,11 @@ class Starts:
         """The same eigenvectors for a share of the nodes, whose labels then place all others."""
         problem, view = self.problem, self.view
         paths = np.square(view.totals * view.entries / view.totals.sum() / problem.n).sum()
-        share = min(settings.TILE_PATHS / paths, problem.sampled_entries / view.entries)
-        if paths < 3 * settings.TILE_PATHS or self._width > block_width(1) or problem.is_small:
+        share = max(settings.TILE_PATHS / paths, settings.TILE_NODES / problem.n)
+        affordable = min(1 / 3, 2 * problem.sampled_entries / view.entries)
+        if share > affordable or self._width > block_width(1) or problem.is_small:
             return
         nodes = view.sample_nodes(share, problem.seed())
-        if nodes.size < settings.TILE_PATHS * self._width:
-            return
         operator, seed = normalised_tile(view, nodes), self.options.seed
         with progress.stage("eigenvectors"):
             for ritz in iterate(
