@@ -1,5 +1,7 @@
 """`Network`: the public face of a multilayer network, however it is held."""
 
+from __future__ import annotations  # so that signatures can name modules that load lazily
+
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -45,7 +47,7 @@ class Network:
         names: Iterable[Any] | None = None,
         directed: bool = False,
         layer_attribute: str = "layer",
-    ) -> "Network":
+    ) -> Network:
         """A network from adjacency matrices or graphs.
 
         `layers` is a list or dict of SciPy, `sparse`, NumPy or Dask matrices, or one L x n x n
@@ -61,7 +63,7 @@ class Network:
 
     @classmethod
     @notebook_progress()
-    def from_edges(cls, frame: Any, **options: Any) -> "Network":
+    def from_edges(cls, frame: Any, **options: Any) -> Network:
         """A network from a table with one edge a row, with the keywords of `dmlsbm.read`.
 
         `frame` is a pandas or Dask frame, an Arrow table or a dict of columns. Names become text,
@@ -91,7 +93,7 @@ class Network:
         layer: str | None = None,
         names: Iterable[Any] | None = None,
         **layout: Any,
-    ) -> "Network":
+    ) -> Network:
         """Tie the genes whose correlation reaches `threshold`, or a share `density` of the pairs.
 
         `tables` holds one table a layer (files, frames or arrays), or one table that the sample
@@ -159,14 +161,14 @@ class Network:
         return sp.vstack(pieces, format="csr")
 
     @notebook_progress()
-    def load(self) -> "Network":
+    def load(self) -> Network:
         """The same network with all its blocks in this process's memory."""
         blocks = self.contents.blocks
         with progress.stage("loading blocks"):
             loaded = load_all(blocks, executor_for(blocks))
         return Network(replace(self.contents, blocks=loaded, layer_edges=count_edges(loaded)))
 
-    def to_dask(self) -> "dask.array.Array":
+    def to_dask(self) -> dask.array.Array:
         """The layers as a lazy L x n x n Dask array of `sparse` chunks."""
         from dmlsbm.engine.explicit import layers_array
 
@@ -180,7 +182,7 @@ class Network:
         append: bool = False,
         overwrite: bool = False,
         storage_options: Mapping[str, Any] | None = None,
-    ) -> "Network":
+    ) -> Network:
         """Save the network as a store, or add it to one; return the network now stored there.
 
         The workers write the blocks. A write that fails or is killed leaves what was there before.

@@ -1,5 +1,6 @@
 """The manual's examples run as written, and its links lead somewhere."""
 
+import inspect
 import os
 import re
 import shutil
@@ -42,6 +43,15 @@ def test_examples_run(page, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_public_signatures_can_be_shown():
+    import dmlsbm
+
+    public = [getattr(dmlsbm, name) for name in dmlsbm.__all__]
+    members = [each for kind in public for _, each in inspect.getmembers(kind, inspect.isroutine)]
+    own = [each for each in public + members if "dmlsbm" in str(getattr(each, "__module__", ""))]
+    assert len([inspect.signature(each) for each in own if inspect.isroutine(each)]) > 30
 
 
 def test_the_readme_example_has_three_groups():

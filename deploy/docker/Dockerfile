@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/docker/Dockerfile -t dmlsbm .
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 RUN --mount=source=pyproject.toml,target=/source/pyproject.toml \
     --mount=source=README.md,target=/source/README.md \

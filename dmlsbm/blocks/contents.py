@@ -29,7 +29,7 @@ class Blocks:
     directed: bool
 
     @classmethod
-    def in_memory(cls, blocks: Sequence[Block], n_layers: int, directed: bool) -> "Blocks":
+    def in_memory(cls, blocks: Sequence[Block], n_layers: int, directed: bool) -> Blocks:
         bounds = np.array([0, *(block.stop for block in blocks)])
         entries = np.array([block.columns.size for block in blocks])
         return cls(list(blocks), bounds, entries, n_layers, directed)
@@ -57,7 +57,7 @@ class Contents:
     """What every source produces, and what a `Network` wraps."""
 
     blocks: Blocks
-    nodes: "Names | Callable[[], Names]"  # a function where they are slow to load
+    nodes: Names | Callable[[], Names]  # a function where they are slow to load
     layer_names: Sequence[Any]
     layer_edges: np.ndarray | None = None  # ties in each layer, if known without a pass
     notes: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready: "loops_dropped", ...

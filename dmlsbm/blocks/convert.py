@@ -110,7 +110,7 @@ def layer_edges(entries: np.ndarray, n_layers: int) -> np.ndarray:
     return entries.reshape(n_layers, -1).sum(axis=1) // 2
 
 
-def channel_matrix(block: Block, channel: int, n_nodes: int) -> "csr_array":
+def channel_matrix(block: Block, channel: int, n_nodes: int) -> csr_array:
     """The block's rows of one channel, as a (stop - start) x n matrix of its own."""
     from scipy.sparse import csr_array
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 # NumPy integers or objects, or Arrow text, which spares making a Python string of each name.
-Names: TypeAlias = "np.ndarray | pa.Array | pa.ChunkedArray"
+type Names = np.ndarray | pa.Array | pa.ChunkedArray
 
 
 def as_numpy(names: Names) -> np.ndarray:

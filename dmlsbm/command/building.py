@@ -178,7 +178,7 @@ def coexpress(
         this.lines += [table, f"Wrote {output}."]
 
 
-def _describe(this: "Run", network: "Network") -> None:
+def _describe(this: Run, network: Network) -> None:
     from dmlsbm.command import describing
     from dmlsbm.engine.layer_statistics import count_nodes
 

@@ -56,7 +56,7 @@ def layer_table(network: Network, **more: Any) -> str:
         columns.append([title.replace("_", " "), *cells])
     widths = [max(map(len, column)) for column in columns]
     return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)])
         for name, *cells in zip(*columns, strict=True)
     )
 

@@ -29,7 +29,7 @@ class Program(click.Group):
         except Stopped as stop:
             (number,) = stop.args
             _fail(f"Stopped by {signal.Signals(number).name}.", 128 + number)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.exceptions.Exit, BrokenPipeError:
             raise
         except Exception as error:
             if context.params["traceback"]:

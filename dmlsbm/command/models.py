@@ -100,7 +100,7 @@ def estimator(dynamic: bool, given: dict[str, Any], seed: int) -> Any:
     return model.set_params(**given)
 
 
-def label_table(model: Any, network: "Network", confidence: bool) -> Iterator["Columns"]:
+def label_table(model: Any, network: Network, confidence: bool) -> Iterator[Columns]:
     from dmlsbm.command.tables import label_columns
 
     more = {"confidence": model.confidence_.round(6)} if confidence else {}
@@ -110,7 +110,7 @@ def label_table(model: Any, network: "Network", confidence: bool) -> Iterator["C
         yield {**piece, **more}
 
 
-def level_table(model: Any, network: "Network") -> "Columns":
+def level_table(model: Any, network: Network) -> Columns:
     """A column for each level, named by its number of groups."""
     from dmlsbm.memberships import group_sizes
 

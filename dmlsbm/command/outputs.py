@@ -163,7 +163,7 @@ def _holds(outer: str, inner: str) -> bool:
 def _explained(url: str) -> Iterator[None]:
     try:
         yield
-    except (DmlsbmError, BrokenPipeError, MemoryError):
+    except DmlsbmError, BrokenPipeError, MemoryError:
         raise
     except Exception as error:  # each file system has errors of its own
         raise StoreError(

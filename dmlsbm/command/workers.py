@@ -114,7 +114,7 @@ def _address(scheduler: str) -> str:
         return scheduler
     try:
         return json.loads(Path(scheduler).read_bytes())["address"]
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         raise InputError(
             f"{scheduler} is no scheduler file. Give one that a running scheduler has written, "
             "or an address such as tls://host:8786."

@@ -32,7 +32,7 @@ class Checkpoint:
         self._in_use: set[int] = set()  # loaded parts stay, since a worker's death reads them again
 
     @classmethod
-    def open(cls, url: Any, job: Job, settings: Any) -> "Checkpoint":
+    def open(cls, url: Any, job: Job, settings: Any) -> Checkpoint:
         if url is None:
             return cls()
         from fsspec.core import url_to_fs
@@ -110,7 +110,7 @@ def _read(url: str) -> np.ndarray | None:
     try:
         with fsspec.open(url, "rb") as file:
             content = memoryview(file.read())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     whole = hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
     return np.load(io.BytesIO(content)) if whole else None

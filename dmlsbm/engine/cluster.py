@@ -18,7 +18,7 @@ from dmlsbm.errors import ResourceError
 logger = logging.getLogger(__name__)
 
 
-def active_cluster() -> "Cluster | None":
+def active_cluster() -> Cluster | None:
     try:
         return Cluster(distributed.Client.current())
     except ValueError:

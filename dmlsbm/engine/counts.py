@@ -38,42 +38,42 @@ class Table:
     @classmethod
     def of(
         cls, cells: Arrays, k: int, transposes: np.ndarray, numbers: np.ndarray | None = None
-    ) -> "Table":
+    ) -> Table:
         """From cells in any order, whose groups are renumbered by `numbers`."""
         numbers = np.arange(k + 1) if numbers is None else numbers
         cells = counting.canonical(cells, numbers.astype(np.uint32), k, transposes)
         return cls.sorted(counting.summed(cells, k, transposes.size), k, transposes)
 
     @classmethod
-    def sorted(cls, cells: Arrays, k: int, transposes: np.ndarray) -> "Table":
+    def sorted(cls, cells: Arrays, k: int, transposes: np.ndarray) -> Table:
         return cls(*cells, k, transposes)
 
     @property
     def cells(self) -> Arrays:
         return self.groups, self.partners, self.channels, self.weights
 
-    def __add__(self, other: "Table") -> "Table":
+    def __add__(self, other: Table) -> Table:
         return self.sorted(counting.added(self.cells, other.cells), self.k, self.transposes)
 
     def __sizeof__(self) -> int:
         return sum(array.nbytes for array in self.cells)
 
-    def renumbered(self, numbers: np.ndarray, k: int) -> "Table":
+    def renumbered(self, numbers: np.ndarray, k: int) -> Table:
         """Group a becomes `numbers[a]`. Groups may merge, and those that become `k` are dropped."""
         return Table.of(self.cells, k, self.transposes, numbers)
 
-    def scaled(self, scales: np.ndarray) -> "Table":
+    def scaled(self, scales: np.ndarray) -> Table:
         if (scales == 1).all():
             return self
         return replace(self, weights=self.weights * scales[self.channels])
 
-    def pooled(self, slices: int) -> "Table":
+    def pooled(self, slices: int) -> Table:
         """The sum over the layers, each of which has `slices` channels: 1, 2 or 4."""
         if slices == self.transposes.size:
             return self
         return self.sorted(counting.pooled(self.cells, slices), self.k, self.transposes[:slices])
 
-    def selected(self, chosen: np.ndarray) -> "Table":
+    def selected(self, chosen: np.ndarray) -> Table:
         groups, partners, channels, weights = (array[chosen] for array in self.cells)
         return Table(groups, partners, channels, weights, self.k, self.transposes)
 

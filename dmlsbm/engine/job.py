@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from dmlsbm.engine.executor import Executor, Handle, Threads, current_executor
 from dmlsbm.engine.threads import split_evenly, thread_map
 from dmlsbm.kernels.layout import Block
 
-Result = TypeVar("Result")
 Transform = Callable[[Block], Block]
 
 
@@ -110,7 +109,7 @@ class Job:
         progress.advance()
         return handles
 
-    def map(
+    def map[Result](
         self,
         name: str,
         function: Callable[..., Result],
@@ -121,7 +120,7 @@ class Job:
         shares = self.run(name, _map_share, function, *args, transform=transform)
         return list(chain(*self.executor.gather(shares)))
 
-    def sum(self, name: str, function: Callable[..., Result], *args: Any) -> Result:
+    def sum[Result](self, name: str, function: Callable[..., Result], *args: Any) -> Result:
         """The sum of `function(block, *args)` over the blocks, added up on the workers."""
         return total(self.executor.gather(self.run(name, _sum_share, function, *args)))
 
@@ -144,7 +143,7 @@ def load_all(blocks: Blocks, executor: Executor) -> Blocks:
         return Blocks.in_memory(job.map("load", load_block), blocks.n_layers, blocks.directed)
 
 
-def _run_share(
+def _run_share[Result](
     task: Callable[..., Result], share: Share, sources: list[BlockSource], *args: Any
 ) -> Result:
     # Sources travel beside the share, since Dask finds futures only in plain containers.
@@ -155,11 +154,11 @@ def _run_share(
     return task(share, *args)
 
 
-def _map_share(share: Share, function: Callable[..., Result], *args: Any) -> list[Result]:
+def _map_share[Result](share: Share, function: Callable[..., Result], *args: Any) -> list[Result]:
     return list(chain(*share.on_threads(lambda run: [function(block, *args) for block in run])))
 
 
-def _sum_share(share: Share, function: Callable[..., Result], *args: Any) -> Result:
+def _sum_share[Result](share: Share, function: Callable[..., Result], *args: Any) -> Result:
     return total(share.on_threads(lambda run: total(function(block, *args) for block in run)))
 
 

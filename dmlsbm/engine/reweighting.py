@@ -56,7 +56,7 @@ class Reweighting:
         return block
 
     @property
-    def for_new_nodes(self) -> "Reweighting":
+    def for_new_nodes(self) -> Reweighting:
         """The same, without what was measured node by node."""
         return replace(
             self, left_out=b"", thinning=self.thinning and Thinning(self.thinning.counts)

@@ -40,7 +40,7 @@ class Scores:
     def k(self) -> int:
         return self.offsets.size
 
-    def __mul__(self, factor: float) -> "Scores":
+    def __mul__(self, factor: float) -> Scores:
         slots, neighbours, candidates, values = self.votes
         timing = None if self.timing is None else self.timing * factor
         votes = slots, neighbours, candidates, values * factor

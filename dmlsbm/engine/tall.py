@@ -26,7 +26,7 @@ class Rows:
     bounds: Sequence[int]
 
     @classmethod
-    def divide(cls, executor: Executor, count: int) -> "Rows":
+    def divide(cls, executor: Executor, count: int) -> Rows:
         """Parts of whole chunks, so that the same chunks are summed whatever the workers."""
         workers, chunks = executor.workers(), -(-count // _CHUNK)
         if executor.is_cluster:
@@ -58,17 +58,17 @@ class Rows:
         calls = [tuple(part_of(list(args), part)) for part in range(len(self.bounds) - 1)]
         return self.executor.map(name, function, calls)
 
-    def make(self, name: str, width: int, function: Callable[..., Any], *args: Any) -> "Tall":
+    def make(self, name: str, width: int, function: Callable[..., Any], *args: Any) -> Tall:
         return Tall(self, self.map(name, function, *args), width)
 
     def collect(self, name: str, function: Callable[..., Any], *args: Any) -> list[Any]:
         return self.executor.gather(self.map(name, function, *args))
 
-    def send(self, array: np.ndarray) -> "Tall":
+    def send(self, array: np.ndarray) -> Tall:
         parts = [self.executor.put(array[span], place) for place, span in enumerate(self.spans)]
         return Tall(self, parts, array.shape[1] if array.ndim > 1 else 1)
 
-    def random(self, width: int, seed: int) -> "Tall":
+    def random(self, width: int, seed: int) -> Tall:
         """Columns of about unit length, the same however the rows are divided."""
         return self.make("random-vectors", width, _random, self, width, seed, self.count**-0.5)
 
@@ -82,7 +82,7 @@ class Tall:
     def to_numpy(self) -> np.ndarray:
         return np.concatenate(self.rows.executor.gather(self.parts))
 
-    def to_dask(self) -> "dask.array.Array":
+    def to_dask(self) -> dask.array.Array:
         import dask.array as da
 
         if not self.rows.executor.is_cluster:

@@ -6,13 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 WORTH_THREADS = 2**17  # steps of a compiled loop, against the time to wake a thread
 
@@ -30,7 +27,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "dmlsbm")
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> list[Result]:
     """`function` of each item, side by side. `function` must not call `thread_map` in turn."""
@@ -48,7 +45,9 @@ def split_evenly(costs: np.ndarray, count: int) -> list[range]:
     return [range(*ends) for ends in pairwise([0, *np.searchsorted(middles, goals).tolist()])]
 
 
-def thread_ranges(function: Callable[[int, int], Result], costs: np.ndarray) -> list[Result]:
+def thread_ranges[Result](
+    function: Callable[[int, int], Result], costs: np.ndarray
+) -> list[Result]:
     """`function(first, end)` for runs of the items, which take so many steps each."""
     if (parts := int(costs.sum() / WORTH_THREADS)) < 2 or (threads := thread_count()) == 1:
         return [function(0, costs.size)]

@@ -122,14 +122,14 @@ class View:
         """Each active node with its chance, by a hash of its number."""
         return self.active[hashing.node_uniforms(seed, self.active) < chances]
 
-    def scaled(self, factors: Any) -> "View":
+    def scaled(self, factors: Any) -> View:
         return replace(self, scales=self.scales * factors)
 
-    def hiding(self, seed: int | None) -> "View":
+    def hiding(self, seed: int | None) -> View:
         """Without the edges of a tenth of the node pairs, which `seed` draws."""
         return replace(self, reweighting=replace(self.reweighting, hiding=seed))
 
-    def with_every_node(self) -> "View":
+    def with_every_node(self) -> View:
         return replace(self, active=np.arange(self.n_nodes, dtype=np.uint32))
 
     def of_all_nodes(self, values: np.ndarray, fill: float = 0) -> np.ndarray:

@@ -1,5 +1,7 @@
 """`DynamicSBM`: groups whose members change from layer to layer."""
 
+from __future__ import annotations  # so that signatures can name modules that load lazily
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -145,13 +147,13 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     def connectivity_(self) -> np.ndarray:
         return outputs.dense_connectivity(self._connectivity)
 
-    def connectivity_table(self) -> "pd.DataFrame":
+    def connectivity_table(self) -> pd.DataFrame:
         """`connectivity_` where it is not 0, as columns: layer, from, to and connectivity."""
         check_is_fitted(self)
         return outputs.connectivity_table(self._connectivity, self.layer_names_)
 
     @property
-    def moves_(self) -> "pd.DataFrame":
+    def moves_(self) -> pd.DataFrame:
         import pandas as pd
 
         moves = self._moves
@@ -160,7 +162,7 @@ class DynamicSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
             {"layer": layers, "from": moves.origins, "to": moves.targets, "nodes": moves.counts}
         )
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The columns `node`, `layer` and `label`, with a row for each node in each layer."""
         import pandas as pd
 

@@ -1,5 +1,7 @@
 """The bias-adjusted matrix and its eigenpairs, for those who want them rather than labels."""
 
+from __future__ import annotations  # so that signatures can name modules that load lazily
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +28,7 @@ _TOL = 1e-3
 
 def sum_of_squares(
     network: Any, debias: bool = True, *, chunks: int | None = None
-) -> "dask.array.Array":
+) -> dask.array.Array:
     """Σ (A_l² − D_l), or without `debias` Σ A_l², as a lazy Dask array of `sparse` chunks.
 
     D_l is the diagonal of A_l². For directed layers the square is A Aᵀ + Aᵀ A. `chunks` is the
@@ -87,7 +89,7 @@ def squares_operator(network: Any, debias: bool = True) -> NetworkOperator:
 
 def randomized_eigh(
     matrix: Any, k: int, *, tol: float = _TOL, max_iter: int = MAX_ITER, random_state: Any = 0
-) -> tuple[np.ndarray, "dask.array.Array"]:
+) -> tuple[np.ndarray, dask.array.Array]:
     """The `k` algebraically largest eigenvalues of a symmetric matrix, and their vectors.
 
     `matrix` is a Dask array (dense or `sparse` chunks), a matrix in memory, or `squares_operator`.

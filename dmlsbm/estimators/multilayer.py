@@ -1,5 +1,7 @@
 """`MultilayerSBM`: one grouping of the nodes, shared by all layers."""
 
+from __future__ import annotations  # so that signatures can name modules that load lazily
+
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -243,7 +245,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     def connectivity_(self) -> np.ndarray:
         return outputs.dense_connectivity(self._assessment.connectivity)
 
-    def connectivity_table(self) -> "pd.DataFrame":
+    def connectivity_table(self) -> pd.DataFrame:
         """`connectivity_` where it is not 0, as columns: layer, from, to and connectivity."""
         check_is_fitted(self)
         return outputs.connectivity_table(self._assessment.connectivity, self.layer_names_)
@@ -252,7 +254,7 @@ class MultilayerSBM(ShownInNotebooks, ClusterMixin, BaseEstimator):
     def confidence_(self) -> np.ndarray:
         return self._assessment.confidence()[self._own_rows]
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The columns `node`, `label` and `confidence`, and `receiver_label` if there is one."""
         import pandas as pd
 

@@ -34,7 +34,7 @@ def dense_connectivity(cells: Connectivity) -> np.ndarray:
     return table
 
 
-def connectivity_table(cells: Connectivity, layer_names: Sequence[Any]) -> "pd.DataFrame":
+def connectivity_table(cells: Connectivity, layer_names: Sequence[Any]) -> pd.DataFrame:
     import pandas as pd
 
     order = np.lexsort((cells.targets, cells.sources, cells.layers))

@@ -98,7 +98,7 @@ class BlockCounts:
     def timing_shares(self) -> np.ndarray:
         return self.timing.sum(axis=0, keepdims=True) / self.timing.sum() + _TINY
 
-    def merged(self, numbers: np.ndarray, k: int) -> "BlockCounts":
+    def merged(self, numbers: np.ndarray, k: int) -> BlockCounts:
         into = sp.csc_array((np.ones(self.k), numbers, np.arange(self.k + 1)), (k, self.k))
         names = "sizes", "squares", "timing", "members", "masses"
         sums = {name: getattr(self, name) for name in names}

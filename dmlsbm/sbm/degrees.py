@@ -27,7 +27,7 @@ class DegreeModel:
     concentration: float = np.inf  # of how nodes divide their edges among the channels
 
     @classmethod
-    def of(cls, view: View) -> "DegreeModel":
+    def of(cls, view: View) -> DegreeModel:
         degrees = view.of_active(view.degrees)
         totals = histogram(degrees)
         by_node = _degree_evidence(*totals)

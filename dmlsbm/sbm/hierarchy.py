@@ -23,7 +23,7 @@ class Groups(NamedTuple):
     prior: Prior
 
     @classmethod
-    def of(cls, model: Model) -> "Groups":
+    def of(cls, model: Model) -> Groups:
         return cls(type(model), replace(model.counts), model.prior)  # without its cached tables
 
     def merges(self, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +56,7 @@ class Tree:
     finer: Groups | None  # the leaves, unless they are the answer's groups
 
     @classmethod
-    def of(cls, problem: Problem, answer: Partition, blocks: Partition | None) -> "Tree":
+    def of(cls, problem: Problem, answer: Partition, blocks: Partition | None) -> Tree:
         """The block model's groups, if it has more, are cut along the answer's to make leaves."""
         if blocks is None or not 1 < answer.k < blocks.k:
             return cls(Groups.of(answer.model), answer.labels, np.arange(answer.k), None)

@@ -34,7 +34,7 @@ class Fit(NamedTuple):
     stability: Stability | None = None
 
     @classmethod
-    def of(cls, problem: Problem) -> "Fit":
+    def of(cls, problem: Problem) -> Fit:
         problem = replace(problem)  # its budget counts from now
         return cls(problem, search(problem))
 
@@ -42,7 +42,7 @@ class Fit(NamedTuple):
     def partition(self) -> Partition:
         return self.found.partition
 
-    def under(self, family: type[Model]) -> "Fit":
+    def under(self, family: type[Model]) -> Fit:
         """The search again, from these groups, for at most as many."""
         options = replace(self.problem.options, checkpoint=Checkpoint())
         problem = replace(self.problem, family=family, max_k=self.partition.k, options=options)
@@ -52,7 +52,7 @@ class Fit(NamedTuple):
         converged = found.converged and self.found.converged
         return Fit(problem, Found(found.partition, converged, self.found.ritz or found.ritz))
 
-    def checked(self, refits: "Refits", needed: float = 0.0) -> "Fit":
+    def checked(self, refits: Refits, needed: float = 0.0) -> Fit:
         """The same with its stability."""
         labels = (refit().partition.labels for refit in refits)
         result = stability(self.problem.view, self.partition.labels, labels, needed)
@@ -60,7 +60,7 @@ class Fit(NamedTuple):
         _log.debug("%s: K=%d, stability %.2f", *facts)
         return self._replace(stability=result)
 
-    def reproduced(self, refits: "Refits", needed: float) -> "Fit | None":
+    def reproduced(self, refits: Refits, needed: float) -> Fit | None:
         fit = self.checked(refits, needed)
         return fit if fit.stability and fit.stability.agreement >= needed else None
 

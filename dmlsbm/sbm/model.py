@@ -47,7 +47,7 @@ class Model:
         return self.prior in self.counts.best_priors
 
     @classmethod
-    def of(cls, counts: BlockCounts, prior: Prior) -> "Model":
+    def of(cls, counts: BlockCounts, prior: Prior) -> Model:
         table, _, _, expected = counts.design(*prior[:2])
         logs = np.maximum(table.weights, _TINY)
         logs /= expected
@@ -62,7 +62,7 @@ class Model:
         model = cls(counts, prior._replace(concentration=np.inf), *likelihood.fit_rates(*args))
         return model.varying(prior.concentration)
 
-    def varying(self, concentration: float) -> "Model":
+    def varying(self, concentration: float) -> Model:
         """This model with each layer's rates varying about its shared ones."""
         if concentration == np.inf:
             return self
@@ -76,7 +76,7 @@ class Model:
         return ByLayer.of(table.selected(self.listed), self.counts.edges, exposures)
 
     @classmethod
-    def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> "Model":
+    def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> Model:
         """The model under the likeliest prior."""
         layered = counts.edges.transposes.size > counts.slices
 
@@ -95,7 +95,7 @@ class Model:
     @classmethod
     def _while_rising(
         cls, counts: BlockCounts, correction: Correction, shared: bool
-    ) -> Iterator["Model"]:
+    ) -> Iterator[Model]:
         """Models on the way to the likeliest dispersion. It can have two peaks: one with many
         listed cells and a calm background, and one near Pearson's estimate with few."""
 

@@ -23,7 +23,7 @@ class Modularity(Model):
     rule = "modularity"
 
     @classmethod
-    def of(cls, counts: BlockCounts, prior: Prior) -> "Modularity":
+    def of(cls, counts: BlockCounts, prior: Prior) -> Modularity:
         table = counts.edges
         own = table.groups == table.partners
         expected = (table.degrees * _shares(counts)).sum() / 2

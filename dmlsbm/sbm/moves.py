@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -22,10 +22,7 @@ class HasEvidence(Protocol):
     def evidence(self) -> float: ...
 
 
-State = TypeVar("State", bound=HasEvidence)
-
-
-def first_better(current: State, proposals: Iterable[State]) -> State | None:
+def first_better[State: HasEvidence](current: State, proposals: Iterable[State]) -> State | None:
     """The one test that every move must pass."""
     return next((each for each in proposals if each.evidence > current.evidence + 1e-6), None)
 

@@ -104,7 +104,7 @@ class Problem:
         """At least enough to say something of each node."""
         return max(self.plan.sampled_entries, 2 * self.n)
 
-    def on(self, view: View) -> "Problem":
+    def on(self, view: View) -> Problem:
         """The same problem for another view of the network."""
         degrees = self.degrees if view is self.view else DegreeModel.of(view)
         return replace(self, view=view, degrees=degrees)

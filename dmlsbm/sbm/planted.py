@@ -26,7 +26,7 @@ class PlantedPartition(Model):
     sums: np.ndarray  # for each group, over its inside cells: see `_values`
 
     @classmethod
-    def of(cls, counts: BlockCounts, prior: Prior) -> "PlantedPartition":
+    def of(cls, counts: BlockCounts, prior: Prior) -> PlantedPartition:
         table, _, _, expected = counts.design(*prior[:2])
         own, width = table.groups == table.partners, table.transposes.size
         slots = np.minimum(np.arange(width), table.transposes)
@@ -43,7 +43,7 @@ class PlantedPartition(Model):
         return cls(counts, prior, float(value), own, rates, np.zeros(2), inside_rates, sums)
 
     @classmethod
-    def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> "Model":
+    def best(cls, counts: BlockCounts, corrections: list[Correction] | None = None) -> Model:
         return cls.of(counts, Prior(max(counts.degree_evidence), False, 0.0))
 
     @property

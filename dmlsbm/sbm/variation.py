@@ -20,7 +20,7 @@ class ByLayer(NamedTuple):
     shares: np.ndarray  # of the cell's expected edges
 
     @classmethod
-    def of(cls, cells: Table, layered: Table, exposures: np.ndarray) -> "ByLayer":
+    def of(cls, cells: Table, layered: Table, exposures: np.ndarray) -> ByLayer:
         """`exposures` are those of the pooled table."""
         slices = cells.transposes.size
         counts = _spread(cells.cells, layered.cells, slices, layered.transposes.size // slices)

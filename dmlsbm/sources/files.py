@@ -28,7 +28,7 @@ def reading(origin: str) -> Iterator[None]:
     """Make an `InputError` of any failure: each file system and codec has errors of its own."""
     try:
         yield
-    except (DmlsbmError, MemoryError):
+    except DmlsbmError, MemoryError:
         raise
     except UnicodeError:
         raise InputError(
@@ -55,7 +55,7 @@ class File:
     max_line: int = 2**17 - 1  # characters; the csv module takes no longer cell
 
     @classmethod
-    def at(cls, url: Any, options: ReadOptions) -> "File":
+    def at(cls, url: Any, options: ReadOptions) -> File:
         with reading(shown(url)):
             filesystem, path = locate(url, options)
             return cls(shown(url), filesystem, path, filesystem.size(path) or 0)

@@ -39,7 +39,7 @@ class ReadOptions:
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
+    def of(cls, keywords: Mapping[str, Any]) -> ReadOptions:
         known = [option.name for option in fields(cls)]
         for name in keywords.keys() - known:
             near = [own for own in known if own.startswith(name)] or get_close_matches(name, known)

@@ -88,7 +88,7 @@ def iterate(
         yield Ritz(
             values[:width],
             np.linalg.norm(spill, axis=0),
-            abs(values).max(),
+            float(abs(values).max()),
             [*basis, following],
             np.vstack([best, np.zeros_like(spill)]),
             np.vstack([best * values[:width], spill]),
@@ -135,11 +135,13 @@ def _solve_whole(operator: Operator, width: int, by_size: bool) -> Ritz:
     values, vectors = (part.astype(float) for part in scipy.linalg.eigh(matrix, driver="evd"))
     values, vectors = _ranked(values, vectors, by_size)
     values, vectors = values[:width], vectors[:, :width]
-    return Ritz(values, 0 * values, abs(values).max(), [identity], vectors, vectors * values, 1)
+    norm = float(abs(values).max())
+    return Ritz(values, 0 * values, norm, [identity], vectors, vectors * values, 1)
 
 
 def _check_symmetric(square: np.ndarray, rest: np.ndarray) -> None:
-    if not abs(square - square.T).max() <= 1e-3 * max(abs(square).max(), abs(rest).max(), 1e-2):
+    largest = np.max([abs(square).max(), abs(rest).max(), 1e-2])
+    if not abs(square - square.T).max() <= 1e-3 * largest:
         raise InputError("The matrix must be symmetric and finite. Try (matrix + matrix.T) / 2.")
 
 

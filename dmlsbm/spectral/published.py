@@ -33,7 +33,7 @@ class Spectral:
     weights: np.ndarray | None = None
 
     @classmethod
-    def beside(cls, labels: np.ndarray, k: int, ritz: Ritz, converged: bool) -> "Spectral":
+    def beside(cls, labels: np.ndarray, k: int, ritz: Ritz, converged: bool) -> Spectral:
         """For labels that a block model has refined, with the normalised matrix's eigenpairs."""
         return cls(labels, directions(embed(ritz, k)), ritz.values[:k], ritz.iterations, converged)
 

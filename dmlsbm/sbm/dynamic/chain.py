@@ -25,14 +25,14 @@ class Moves:
     k: int
 
     @classmethod
-    def of(cls, paths: np.ndarray, n: int, k: int) -> "Moves":
+    def of(cls, paths: np.ndarray, n: int, k: int) -> Moves:
         steps, nodes = np.nonzero(paths[1:] != paths[:-1])
         ends = paths[steps, nodes], paths[steps + 1, nodes]
         return cls(steps, *ends, np.ones(steps.size), len(paths) - 1, n, k).renumbered(
             np.arange(k), k
         )
 
-    def renumbered(self, numbers: np.ndarray, k: int) -> "Moves":
+    def renumbered(self, numbers: np.ndarray, k: int) -> Moves:
         """Group a becomes `numbers[a]`; groups may merge."""
         origins, targets = numbers[self.origins], numbers[self.targets]
         moved, shape = origins != targets, (max(self.n_steps, 1), k, k)

@@ -23,7 +23,7 @@ def from_frames(
     if not isinstance(layers, Sequence) or not any(map(_is_labelled, layers)):
         return None
     names = name_array(names, len(layers), "layer").tolist()
-    labelled = list(map(_layer, layers, names))
+    labelled = list(map(_layer, layers, names, strict=True))
     given = [] if nodes is None else list(nodes)
     renamed = given and not {node for layer in labelled for node in layer.nodes or ()} <= set(given)
     matrices, found = aligned(labelled, () if renamed else given)

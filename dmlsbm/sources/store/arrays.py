@@ -37,7 +37,7 @@ class Array(TypedDict):
 
 
 def checksum(data: Bytes) -> str:
-    return xxhash.xxh3_64_hexdigest(data)  # type: ignore[arg-type]
+    return xxhash.xxh3_64_hexdigest(data)
 
 
 def compress(values: Bytes) -> bytes:

@@ -39,7 +39,7 @@ class Batch:
     before: np.ndarray  # the batch's entries before each of those
 
     @classmethod
-    def survey(cls, contents: Contents, location: Location, base: Manifest) -> "Batch":
+    def survey(cls, contents: Contents, location: Location, base: Manifest) -> Batch:
         """Match the nodes and count the ties, writing nothing."""
         blocks, executor = contents.blocks, executor_for(contents.blocks)
         with progress.stage("matching nodes"), Job(blocks, executor=executor) as job:
@@ -72,7 +72,9 @@ class Batch:
             location, folder = transaction.location, f"segments/{transaction.new_segment()}"
             keys, spans, checksums = zip(*deal(_deal_to_file, location, folder, *plan), strict=True)
             gather = partial(_collect, location)
-            parcels = map(partial(_Parcels, keys), np.stack(spans, 1), np.stack(checksums, 1))
+            parcels = map(
+                partial(_Parcels, keys), np.stack(spans, 1), np.stack(checksums, 1), strict=False
+            )
         ranges = zip(pairwise(bounds.tolist()), parcels, strict=True)
         sources = [partial(gather, *span, weighted, own) for span, own in ranges]
         entries = np.diff(np.interp(bounds, self.grid, self.before))
@@ -83,7 +85,7 @@ class _Counts(NamedTuple):
     tally: Tally
     cells: np.ndarray  # entries between the places of a grid
 
-    def __add__(self, other: Any) -> "_Counts":
+    def __add__(self, other: Any) -> _Counts:
         return _Counts(self.tally + other.tally, self.cells + other.cells)
 
 
@@ -147,7 +149,7 @@ def _collect(location: Location, start: int, stop: int, weighted: bool, where: _
     keys = [where.keys[index] for index in filled.tolist()]
     found = location.read_many(keys, where.spans[filled].tolist())
     checksums = where.checksums[filled].astype(str)
-    parcels = map(partial(arrays.verified, location), keys, found, checksums)
+    parcels = map(partial(arrays.verified, location), keys, found, checksums, strict=False)
     tables = [arrays.decompress(parcel, _entry_type(weighted)) for parcel in parcels]
     return _assemble(start, stop, weighted, tables)
 

@@ -77,7 +77,7 @@ class Location:
         starts, ends = zip(*spans, strict=True) if spans else ([None] * len(keys),) * 2
         with self._explained("read"):
             if self._fs is None:
-                return list(map(_read_local, paths, starts, ends))
+                return list(map(_read_local, paths, starts, ends, strict=True))
             results = self._fs.cat_ranges(paths, list(starts), list(ends)) if paths else []
             for result in results:
                 if isinstance(result, Exception) and not isinstance(result, FileNotFoundError):

@@ -70,7 +70,7 @@ def has_root(location: Location) -> bool:
     """Whether dmlsbm has begun a store here. Raises if it is of a format yet to come."""
     try:
         found = json.loads(location.read(GROUP_FILE) or "")["attributes"]["dmlsbm"]["format"]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return False
     if found != FORMAT:
         raise StoreError(
@@ -97,7 +97,7 @@ def read_newest(location: Location) -> tuple[int, Manifest | None]:
         attributes = json.loads(location.read(version_key(version)) or "")["attributes"]
         if _checksum(attributes["manifest"]) == attributes["checksum"]:
             return version, attributes["manifest"]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         pass
     if newest_version(location) > version:  # a writer replaced it meanwhile
         return read_newest(location)

@@ -1,7 +1,7 @@
 """Node names in a store: NumPy integers, or Arrow text, as millions of `str` would fill memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from dmlsbm.sources.store.manifest import Segment
 
 _NAMES_HASHED_AT_ONCE = 2**20
 
-NameSource: TypeAlias = "Names | Callable[[], Names]"
+type NameSource = Names | Callable[[], Names]
 
 
 def name_arrays(segments: Sequence[Segment]) -> list[arrays.Array]:

@@ -36,7 +36,7 @@ class Tally:
     weighted: bool
 
     @classmethod
-    def of(cls, block: Block, n_layers: int, directed: bool) -> "Tally":
+    def of(cls, block: Block, n_layers: int, directed: bool) -> Tally:
         layers = block.channels // (1 + directed)
         entries, digests = np.zeros(n_layers, np.int64), np.zeros(n_layers, np.uint64)
         np.add.at(entries, layers, np.diff(block.row_ptr[block.channel_ptr]))
@@ -44,11 +44,11 @@ class Tally:
         digests[layers[sent]] = stored.channel_digests(*block[3:])[sent]
         return cls(entries, digests, block.weights.size > 0)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         weighted = self.weighted or other.weighted
         return Tally(self.entries + other.entries, self.digests + other.digests, weighted)
 
-    def stamped(self, contents: Contents) -> "Tally":
+    def stamped(self, contents: Contents) -> Tally:
         stamps = contents.layer_stamps
         return self if stamps is None else replace(self, digests=self.digests + stamps)
 
@@ -109,7 +109,7 @@ def write_segment(
     blocks: Blocks,
     executor: Executor,
     layers: Sequence[int],
-    node_names: "nodes.NameSource | Handle",
+    node_names: nodes.NameSource | Handle,
     stage: str = "writing blocks",
 ) -> tuple[Segment, Tally]:
     name, location = transaction.new_segment(), transaction.location

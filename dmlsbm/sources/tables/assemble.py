@@ -41,7 +41,9 @@ class Workplace:
         progress.advance()
         return results
 
-    def shares(self, items: Sequence[Any], costs: Sequence[int]) -> list[Sequence[Any]]:
+    def shares(
+        self, items: Sequence[Any], costs: Sequence[int] | np.ndarray
+    ) -> list[Sequence[Any]]:
         """Consecutive `items` for each thread."""
         threads = sum(worker.threads for worker in self.executor.workers())
         spans = split_evenly(np.add(costs, 1.0), threads)

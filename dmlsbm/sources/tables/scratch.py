@@ -17,7 +17,7 @@ from dmlsbm.errors import ResourceError, cause_of
 
 
 class Memory:
-    def keep(self, step: str, array: np.ndarray) -> "Kept":
+    def keep(self, step: str, array: np.ndarray) -> Kept:
         return array
 
     def clear(self, step: str) -> None:
@@ -49,7 +49,7 @@ class Folder:
         executor.gather(executor.map("probe", _fetch, [(probe,)] * len(executor.workers())))
         self.clear("probe")
 
-    def keep(self, step: str, array: np.ndarray) -> "Kept":
+    def keep(self, step: str, array: np.ndarray) -> Kept:
         """Write an array. Each file is new, so a task that runs twice harms nothing."""
         if not array.size:
             return array

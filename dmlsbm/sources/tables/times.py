@@ -56,7 +56,7 @@ class Clock:
     origin: int = 0
 
     @classmethod
-    def of(cls, options: ReadOptions, column: str | int, decimal: str | None) -> "Clock":
+    def of(cls, options: ReadOptions, column: str | int, decimal: str | None) -> Clock:
         if options.time_unit not in _TIME_UNITS:
             raise InputError(f"time_unit (--time-unit) is one of {', '.join(_TIME_UNITS)}.")
         step, monthly, dated = _parse_every(options.every)

@@ -96,5 +96,5 @@ def _frame_batches(frame: Any, roles: Sequence[str]) -> Iterator[pa.Table]:
 def _column(series: Any) -> pa.Array:
     try:
         return pa.array(series)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # objects of several types
+    except pa.ArrowInvalid, pa.ArrowTypeError, OverflowError:  # objects of several types
         return pa.array(series.astype(object).map(str, na_action="ignore"))
