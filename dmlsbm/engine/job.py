@@ -34,7 +34,7 @@ class Share:
     cache_bytes: int
     sources: Sequence[BlockSource] = ()
 
-    def on_threads(self, work: Callable[[Iterator[Block]], Result]) -> list[Result]:
+    def on_threads[Result](self, work: Callable[[Iterator[Block]], Result]) -> list[Result]:
         """Call `work` on each thread with that thread's blocks."""
         return thread_map(lambda run: work(map(self._block, run)), self.runs, len(self.runs))
 

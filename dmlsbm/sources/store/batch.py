@@ -73,7 +73,7 @@ class Batch:
             keys, spans, checksums = zip(*deal(_deal_to_file, location, folder, *plan), strict=True)
             gather = partial(_collect, location)
             parcels = map(
-                partial(_Parcels, keys), np.stack(spans, 1), np.stack(checksums, 1), strict=False
+                partial(_Parcels, keys), np.stack(spans, 1), np.stack(checksums, 1), strict=True
             )
         ranges = zip(pairwise(bounds.tolist()), parcels, strict=True)
         sources = [partial(gather, *span, weighted, own) for span, own in ranges]
@@ -149,7 +149,7 @@ def _collect(location: Location, start: int, stop: int, weighted: bool, where: _
     keys = [where.keys[index] for index in filled.tolist()]
     found = location.read_many(keys, where.spans[filled].tolist())
     checksums = where.checksums[filled].astype(str)
-    parcels = map(partial(arrays.verified, location), keys, found, checksums, strict=False)
+    parcels = map(partial(arrays.verified, location), keys, found, checksums, strict=True)
     tables = [arrays.decompress(parcel, _entry_type(weighted)) for parcel in parcels]
     return _assemble(start, stop, weighted, tables)
 
