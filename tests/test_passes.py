@@ -141,6 +141,21 @@ def test_pooled_tables(drawn, seed):
     assert np.unique(np.column_stack(table.cells[:3]), axis=0).shape[0] == table.weights.size
 
 
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_large_table_with_a_few_groups_merged_or_dropped(directed):
+    rng = np.random.default_rng(0)
+    layers = 1.0 * (rng.random((2, 300, 300)) < 0.2) * (1 - np.eye(300))
+    layers = layers if directed else np.maximum(layers, layers.mT)
+    view, channels = viewed(layers, Network.from_layers(layers, directed=directed))
+    numbers = np.insert(
+        np.arange(290), rng.integers(290, size=10), [*rng.integers(290, size=9), 290]
+    )
+    table = count_edges(view, np.arange(300), 300).edges.renumbered(numbers, 290)
+    member = np.eye(291, 290)[numbers]
+    close(table.dense(), member.T @ channels @ member)
+    assert np.array_equal(np.lexsort(table.cells[2::-1]), np.arange(table.weights.size))
+
+
 @pytest.mark.parametrize("chance", [1, 0.5])
 def test_the_sampled_square_has_the_expectation_of_the_debiased_one(chance):
     upper = np.triu(np.random.default_rng(0).random((2, 12, 12)) < 0.5, 1)

@@ -18,6 +18,7 @@ from dmlsbm.labels import compact
 DENSE_CELLS = 2**20  # up to this many, a thread counts into a full table
 PENDING_CELLS = 2**19  # a thread lists this many, or as many as it has, before adding them up
 _WORTH_RECOUNTING = 0.2  # the share of nodes moved
+_WORTH_SORTING_APART = 2**13  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,14 @@ class Table:
 
     def renumbered(self, numbers: np.ndarray, k: int) -> Table:
         """Group a becomes `numbers[a]`. Groups may merge, and those that become `k` are dropped."""
-        return Table.of(self.cells, k, self.transposes, numbers)
+        steady = counting.count_up(numbers := numbers.astype(np.uint32))
+        if self.weights.size < _WORTH_SORTING_APART or steady.mean() < 3 / 4:
+            return Table.of(self.cells, k, self.transposes, numbers)
+        # The cells between groups that keep their order are in order still.
+        others = self.selected(np.flatnonzero(~(steady[self.groups] & steady[self.partners])))
+        kept = counting.canonical(self.cells, np.where(steady, numbers, k), k, self.transposes)
+        table = self.sorted(kept, k, self.transposes)
+        return table + Table.of(others.cells, k, self.transposes, numbers)
 
     def scaled(self, scales: np.ndarray) -> Table:
         if (scales == 1).all():

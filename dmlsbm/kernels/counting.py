@@ -144,6 +144,16 @@ def canonical(cells: Arrays, numbers: np.ndarray, k: int, transposes: np.ndarray
     return groups[:count], partners[:count], channels[:count], values[:count]
 
 
+@kernel
+def count_up(numbers: np.ndarray) -> np.ndarray:
+    """Flags the first 0, the first 1 after that, and so on."""
+    flags, expected = np.empty(numbers.size, np.bool_), 0
+    for at in range(numbers.size):
+        flags[at] = numbers[at] == expected
+        expected += flags[at]
+    return flags
+
+
 @subroutine
 def _sorted_by(cells: Arrays, keys: np.ndarray, n_keys: int) -> Arrays:
     starts = np.zeros(n_keys + 1, np.uint64)

@@ -50,6 +50,7 @@ class BlockCounts:
     members: np.ndarray | None = None
     masses: np.ndarray | None = None
     best_priors: set[Prior] = field(default_factory=set, init=False)
+    fully_merged: set[tuple[str, Prior]] = field(default_factory=set, init=False)  # rule and prior
     _designs: dict[tuple[Correction, bool], Design] = field(default_factory=dict, init=False)
 
     @property

@@ -11,6 +11,7 @@ from dmlsbm.sbm.model import Model
 
 _ALL_PAIRS = 2**24  # the pairs of groups times the cells, up to which every pair is a candidate
 _NEAREST = 4  # otherwise, so many cells of each group lead to its candidates
+_FEW = 64
 
 Merge = tuple[np.ndarray, Model]  # each group's new number, and the result
 
@@ -18,13 +19,15 @@ Merge = tuple[np.ndarray, Model]  # each group's new number, and the result
 def merge_while_better(model: Model, fewest: int = 1) -> Merge:
     """Merge many pairs a round, for as long as the objective rises."""
     numbers = np.arange(model.k)
-    while model.k > fewest:
+    while model.k > fewest and (key := (model.rule, model.prior)) not in model.counts.fully_merged:
         pairs, gains = ranked_pairs(model)
-        # The gains hold the background fixed, so the best pair is tried even if it seems to lose.
-        count = min(max(np.count_nonzero(gains > 0), 1), len(pairs))
+        # The gains hold the background fixed. One merge among few groups can move it, so there the
+        # best pair is tried even if it seems to lose.
+        count = max(np.count_nonzero(gains > 0), int(model.k <= _FEW))
         trials = _halvings(model, pairs[:count], model.k - fewest)
         step = next((trial for trial in trials if trial[1].evidence > model.evidence), None)
         if step is None:
+            model.counts.fully_merged.add(key)
             break
         numbers, model = step[0][numbers], step[1]
     return numbers, model

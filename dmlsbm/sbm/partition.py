@@ -132,14 +132,16 @@ class Problem:
     ) -> Partition:
         """The same for labels with new groups, under the likeliest prior with these corrections."""
         raw = start.raw._replace(edges=replace(start.raw.edges, k=k))
-        if np.array_equal(start.labels, labels):
+        if np.array_equal(start.labels, labels):  # the other tables would keep their old size
             return self.partition(labels, k)
         raw = recount_edges(self.view, raw, start.labels, labels, self.factors)
         return self._of(labels, raw, None, corrections)
 
     def merged(self, start: Partition, numbers: np.ndarray, model: Model) -> Partition:
         """Group a becomes `numbers[a]`, and `model` is that of the result. It takes no pass."""
-        raw = Counts(start.raw.edges.renumbered(numbers, model.k), model.counts.timing)
+        unscaled = start.raw.edges is start.model.counts.edges
+        edges = model.counts.edges if unscaled else start.raw.edges.renumbered(numbers, model.k)
+        raw = Counts(edges, model.counts.timing)
         return Partition(compact(np.append(numbers, model.k), model.k)[start.labels], raw, model)
 
     def update(
