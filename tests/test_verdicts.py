@@ -97,11 +97,13 @@ def test_lasting_edges_are_not_groups_that_change():
     assert (model.n_clusters_, model.has_structure_) == (1, False)
 
 
-@pytest.mark.parametrize("name", ["primary-school", "high-school-2012"])
-def test_the_schools_are_clear(real_data, name):
+# Two of the high school's five classes merge in about a quarter of refits, so one may be in doubt.
+@pytest.mark.parametrize(("name", "least"), [("primary-school", 0.9), ("high-school-2012", 0.75)])
+def test_the_schools_are_clear(real_data, name, least):
     layers, _ = shuffled(*labelled(real_data / name), 0)
     model = fit(layers)
-    assert model.verdict_ == "clear" and min(sure_nodes(layers, model, 0)) > 0.9
+    sure, kept = sure_nodes(layers, model, 0)
+    assert model.verdict_ == "clear" and sure > least and kept > 0.9
 
 
 def test_a_directed_reading_is_no_worse(real_data):

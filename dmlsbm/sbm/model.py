@@ -207,6 +207,10 @@ class Model:
         means = self.rates[table.channels[chosen]] * expected[chosen]
         return np.maximum(table.weights[chosen], np.minimum(means, 1) / 2) / means
 
+    def split_prices(self) -> np.ndarray:
+        """Of dividing each group by its inner edges: a second cell inside, and one between."""
+        return 2 * settings.RATE_PRICE + self.prices[0] + np.log1p(self.counts.volumes / 4) / 2
+
     def merge_gains(self, pairs: np.ndarray, cells: likelihood.Arrays) -> np.ndarray:
         """What merging each pair adds to the objective, if the background rates and prices stay.
 

@@ -48,6 +48,9 @@ class Modularity(Model):
         contrast = max(np.log(odds[0] / odds[1]), 1)
         return Scores(slots, votes, np.zeros(self.k), -_shares(self.counts).T) * contrast
 
+    def split_prices(self) -> np.ndarray:
+        return np.zeros(self.k)
+
     def merge_gains(self, pairs: np.ndarray, cells: Arrays) -> np.ndarray:
         a, b = pairs.T
         observed = sp.csr_array((cells[3], cells[:2]), (self.k, self.k))[a, b]

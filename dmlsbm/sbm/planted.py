@@ -58,6 +58,9 @@ class PlantedPartition(Model):
         groups, _, channels, _ = self.design.table.selected(chosen).cells
         return (self.inside_rates / self.rates)[channels] * _strengths(self.sums)[groups]
 
+    def split_prices(self) -> np.ndarray:
+        return np.zeros(self.k)
+
     def merge_gains(self, pairs: np.ndarray, cells: Arrays) -> np.ndarray:
         (table, exposures, _, _), (a, b) = self.design, pairs.T
         groups, partners, channels, weights = cells

@@ -81,7 +81,8 @@ def split_by_inner_edges(problem: Problem, partition: Partition) -> Iterator[Spl
     members, places = _members(problem, partition, view.active), np.zeros(labels.size, np.uint32)
     places[members.nodes] = np.arange(problem.n) - members.ptr[:-1].repeat(np.diff(members.ptr))
     bins = view.degree_statistics.bins
-    yield _halved(partition, halving.halve_by_inner_edges, edges, members, places, bins)
+    gains, leavers = _halved(partition, halving.halve_by_inner_edges, edges, members, places, bins)
+    yield Splits(gains - partition.model.split_prices(), leavers)
 
 
 KINDS = [split_by_profile, split_by_inner_edges]
