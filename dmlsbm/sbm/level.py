@@ -46,8 +46,7 @@ class Fit(NamedTuple):
         """The search again, from these groups, for at most as many."""
         options = replace(self.problem.options, checkpoint=Checkpoint())
         problem = replace(self.problem, family=family, max_k=self.partition.k, options=options)
-        budget = min(problem.budget, settings.REFIT_BUDGET)
-        problem = replace(problem, earlier=self.partition.labels.astype(np.int64), budget=budget)
+        problem = replace(problem, earlier=self.partition.labels.astype(np.int64))
         found = search(problem)
         converged = found.converged and self.found.converged
         return Fit(problem, Found(found.partition, converged, self.found.ritz or found.ritz))

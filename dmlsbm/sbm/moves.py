@@ -125,7 +125,8 @@ def swept(problem: Problem, partition: Partition, rough: bool = False) -> Partit
         before, better = partition, first_better(partition, steps)
         settled = better is None or movers.size <= settings.SETTLED * problem.n
         gain = (better or before).evidence - before.evidence
-        settled = settled or gain < settings.SETTLED * before.evidence
+        # With too few groups given, their borders creep a long way by small gains.
+        settled = settled or (gain < settings.SETTLED * before.evidence and not problem.k)
         partition = replace(better or partition, uncertainty=uncertainty, settled=settled)
         if partition.evidence - judged > abs(judged) / 8:  # better labels may suit another prior
             partition = with_best_prior(partition)

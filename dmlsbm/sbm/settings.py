@@ -95,7 +95,7 @@ CLEAR_WITH_NEIGHBOURS = 0.95
 REFITS = 3, 2  # of a small network, and of a large one
 # Later rounds of a climb only add marginal groups, which no refit would reproduce.
 REFIT_ROUNDS = 2, 1
-REFIT_BUDGET = BUDGET // 4  # also of a search that starts from the block model's groups
+REFIT_BUDGET = BUDGET // 4
 # The planted partition counts this much of the prior on labels. With none, it cuts a large, sparse
 # group in two by chance. With all, small groups lose to it, since repeated edges are discounted.
 LABEL_WEIGHT = 1 / 3
