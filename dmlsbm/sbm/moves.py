@@ -61,7 +61,9 @@ def split(problem: Problem, partition: Partition) -> Iterator[Partition]:
     if (room := (problem.most_groups if problem.k else problem.max_k) - partition.k) <= 0:
         return
     splits = propose_splits(problem, partition)
-    count = min(int(np.sum(splits.gains > 0)), room)
+    # With K given, a split that loses may still lose less than the one that it replaces.
+    least = -np.inf if problem.k and problem.is_small else 0
+    count = min(int(np.sum(splits.gains > least)), room)
     while count > 0:
         finer = swept(problem, _with_splits(problem, partition, splits, count))
         yield problem.merged(finer, *merging.merge_while_better(finer.model))

@@ -147,7 +147,7 @@ class Starts:
                 levels.append((gain, gain - _label_cost(self.view.of_active(labels)), labels))
         paid = max((level[1] for level in levels), default=0)
         if paid > 0:
-            labels = next(each[2] for each in levels if each[1] > (1 - settings.SLIGHT) * paid)
+            labels = next(each[2] for each in levels if each[1] >= (1 - settings.SLIGHT) * paid)
         elif levels and problem.is_small:  # the block model may yet find them worth their cost
             labels = max(levels, key=lambda level: level[0])[2]
         else:
