@@ -75,7 +75,8 @@ def choose_level(blocks: Fit, correlations: bool = False) -> Fit:
     if not (correlations or misfits(problem, tested) or _is_too_sure(problem, tested)):
         return blocks
     refits = refits_of(problem)
-    if _is_sharp(blocks.partition) and (level := blocks.reproduced(refits, settings.REPRODUCED)):
+    level = blocks.reproduced(refits, settings.REPRODUCED) if _is_sharp(blocks.partition) else None
+    if level and _keeps_every_group(level):
         return level
     planted = blocks.under(PlantedPartition)
     if not _is_assortative(planted.partition, blocks.partition):
@@ -125,6 +126,14 @@ def _is_too_sure(problem: Problem, partition: Partition) -> bool:
         return False
     kept = keeps_group(view.of_active(partition.labels), view.of_active(refit.labels))
     return bool(np.count_nonzero(sure & ~kept) > settings.SURE * np.count_nonzero(sure))
+
+
+def _keeps_every_group(fit: Fit) -> bool:
+    """The index hardly notices small groups, and misfit makes those from the fringes of others."""
+    assert fit.stability is not None
+    partition = fit.partition
+    kept = np.bincount(partition.labels, fit.stability.kept)[: partition.k] / partition.sizes
+    return bool(kept.min() >= settings.CLEAR)
 
 
 def _has_neighbours(fit: Partition) -> bool:
