@@ -1,12 +1,16 @@
 """Seconds for each public function and verb, on threads and on two workers, at two sizes.
 
-    python -m benchmarks.survey [--nodes SMALL LARGE] [--seed N] [--only NAME ...]
+    python -m benchmarks.survey [--nodes SMALL LARGE] [--groups SMALL LARGE] [--seed N]
+                                [--limit SECONDS] [--only NAME ...] [--write]
 
 Each call is timed once, after the same call on the small network has warmed up its interface. A
-verb's time is that of a whole process; on the cluster it connects with --scheduler.
+verb's time is that of a whole process; on the cluster it connects with --scheduler. A call that
+passes the limit on threads is stopped, and not tried on the cluster.
 """
 
 import argparse
+import copy
+import signal
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -17,24 +21,24 @@ import pandas as pd
 from distributed import Client
 
 import dmlsbm
+from benchmarks.manual import add_write_option, table
 from benchmarks.speed import python
-from benchmarks.timing import row, timed
+from benchmarks.timing import timed
 from benchmarks.workloads import Workload
 from dmlsbm import DynamicSBM, MultilayerSBM, Network, plot
 from dmlsbm.command.workers import computing
 from dmlsbm.sbm.fitting import METHODS
 from dmlsbm.sbm.selection import RULES
 
-K = 5
 EXPLICIT_NODES = 6000  # the explicit square of more would fill memory
 
 
 class Inputs:
     """One network in every form."""
 
-    def __init__(self, nodes, seed, folder):
+    def __init__(self, nodes, k, seed, folder):
         folder.mkdir()
-        workload = Workload(nodes, 7, K, 14, power=None)
+        workload = Workload(nodes, 7, k, 14, power=None)
         self.workload, self.folder = workload, folder
         self.layers, self.truth = workload.draw_layers(seed)
         self.store, self.table = folder / "network.zarr", folder / "edges.parquet"
@@ -51,9 +55,9 @@ class Inputs:
         labels.to_csv(self.labels, index=False)
 
     def functions(self):
-        network, layers = self.network, self.layers
+        network, layers, k = self.network, self.layers, self.workload.k
         model = MultilayerSBM(random_state=0).fit(network)
-        paths = DynamicSBM(K, random_state=0).fit(network)
+        paths = DynamicSBM(k, random_state=0).fit(network)
         few = Network.from_layers([layer[:EXPLICIT_NODES, :EXPLICIT_NODES] for layer in layers])
 
         def fit(*args, kind=MultilayerSBM, **settings):
@@ -74,17 +78,20 @@ class Inputs:
             "load": network.load,
             "layer": partial(network.layer, 0),
             "to_dask": lambda: network.to_dask().compute(),
-            **{method: fit(K, method=method) for method in METHODS},
+            **{method: fit(k, method=method) for method in METHODS},
             **{rule: fit(selection=rule) for rule in RULES},
-            "DynamicSBM": fit(K, kind=DynamicSBM),
+            "DynamicSBM": fit(k, kind=DynamicSBM),
             "DynamicSBM choosing K": fit(kind=DynamicSBM),
             "plan": partial(model.plan, network),
             "predict": partial(model.predict, [layer[:100] for layer in layers]),
             "summary and to_frame": lambda: [(m.summary(), m.to_frame()) for m in (model, paths)],
-            "spectrum": partial(dmlsbm.spectrum, network, K),
+            "levels_": lambda: copy.deepcopy(model).levels_,
+            "connectivity_table": model.connectivity_table,
+            "probabilities_": lambda: model.probabilities_,
+            "spectrum": partial(dmlsbm.spectrum, network, k),
             "squares_operator": lambda: dmlsbm.squares_operator(network) @ self.truth,
             "sum_of_squares": lambda: dmlsbm.sum_of_squares(few).compute(),
-            "randomized_eigh": lambda: dmlsbm.randomized_eigh(dmlsbm.sum_of_squares(few), K),
+            "randomized_eigh": lambda: dmlsbm.randomized_eigh(dmlsbm.sum_of_squares(few), k),
             "misclustering": partial(dmlsbm.misclustering, self.truth, model.labels_),
             "enrich": partial(dmlsbm.enrich, model, self.labels),
             **{f"plot.{name}": draw(name, network, model) for name in ("adjacency", "node_link")},
@@ -92,13 +99,14 @@ class Inputs:
                 f"plot.{name}": draw(name, model)
                 for name in ("connectivity", "embedding", "scree", "selection", "within_groups")
             },
+            "plot.dendrogram": draw("dendrogram", model),
             "plot.flows": draw("flows", paths),
             "write_report": partial(dmlsbm.write_report, network, model, self.folder / "r.html"),
         }
 
     def verbs(self, *cluster):
         size, output = self.workload, ("-o", self.folder / "out.zarr", "--overwrite", *cluster)
-        shape = "--nodes", size.n, "--layers", size.layers, "-k", K, "--degree", size.degree
+        shape = "--nodes", size.n, "--layers", size.layers, "-k", size.k, "--degree", size.degree
         fit = "cluster", self.store, *cluster
         lines = {
             "info": ("info", self.table, *cluster),
@@ -106,36 +114,63 @@ class Inputs:
             "simulate": ("simulate", *shape, *output),
             "coexpress": ("coexpress", self.genes, "--genes", "rows", "--density", 0.01, *output),
             "cluster": fit,
-            "cluster --dynamic": (*fit, "--dynamic", "-k", K),
+            "cluster --dynamic": (*fit, "--dynamic", "-k", size.k),
             "cluster --report": (*fit, "--report", self.folder / "r.html"),
             "enrich": ("enrich", self.labels, self.labels),  # it takes no cluster options
         }
         return {f"dmlsbm {name}": python("-m", "dmlsbm", *words) for name, words in lines.items()}
 
 
-def survey(small, large, names):
+class TooSlow(BaseException):
+    pass
+
+
+def seconds(call, limit):
+    def stop(*_):
+        raise TooSlow
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.alarm(limit)
+    try:
+        return f"{timed(call)[0]:.2f}"
+    except TooSlow:
+        return f"over {limit}"
+    finally:
+        signal.alarm(0)
+
+
+def survey(small, large, names, limit, skipped=()):
     for name in names:
         small[name]()
-    return {name: [timed(calls[name])[0] for calls in (small, large)] for name in names}
+        found = seconds(small[name], limit), "" if name in skipped else seconds(large[name], limit)
+        print(name, *found, flush=True)
+        yield name, found
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", metavar="NAME")
-    parser.add_argument("--nodes", nargs=2, type=int, default=[1500, 150_000])
+    parser.add_argument("--nodes", nargs=2, type=int, default=[1500, 60_000])
+    parser.add_argument("--groups", nargs=2, type=int, default=[5, 1000])
     parser.add_argument("--seed", type=int, default=11)
+    parser.add_argument("--limit", type=int, default=30)
+    add_write_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = [Inputs(n, options.seed, Path(scratch, str(n))) for n in options.nodes]
+        sizes = zip(options.nodes, options.groups, strict=True)
+        inputs = [Inputs(n, k, options.seed, Path(scratch, str(n))) for n, k in sizes]
         functions = [each.functions() for each in inputs]
 
         def calls(*cluster):
             return [own | each.verbs(*cluster) for own, each in zip(functions, inputs, strict=True)]
 
         names = options.only or list(calls()[0])
-        threaded = survey(*calls(), names)
+        threaded = dict(survey(*calls(), names, options.limit))
+        slow = [name for name in names if threaded[name][1].startswith("over")]
         with computing(workers=2, threads=1):
-            clustered = survey(*calls("--scheduler", Client.current().scheduler.address), names)
-    row("call", "small", "large", "small, two workers", "large, two workers")
-    for name in names:
-        row(name, *threaded[name], *clustered[name])
+            remote = calls("--scheduler", Client.current().scheduler.address)
+            clustered = dict(survey(*remote, names, 3 * options.limit, slow))
+    columns = "call | small | large | small, two workers | large, two workers"
+    with table("survey", columns, options.write) as add:
+        for name in names:
+            add(name, *threaded[name], *clustered[name])

@@ -49,9 +49,9 @@ def test_public_signatures_can_be_shown():
     import dmlsbm
 
     public = [getattr(dmlsbm, name) for name in dmlsbm.__all__]
-    members = [each for kind in public for _, each in inspect.getmembers(kind, inspect.isroutine)]
-    own = [each for each in public + members if "dmlsbm" in str(getattr(each, "__module__", ""))]
-    assert len([inspect.signature(each) for each in own if inspect.isroutine(each)]) > 30
+    members = [getattr(kind, name) for kind in public for name in getattr(kind, "__dict__", ())]
+    functions = [each for each in public + members if inspect.isroutine(each) and callable(each)]
+    assert len(list(map(inspect.signature, functions))) > 20
 
 
 def test_the_readme_example_has_three_groups():

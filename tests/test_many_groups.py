@@ -138,3 +138,10 @@ def test_plain_squares_of_noise():
     for seed in range(25):
         layers, _ = equal_groups(400 + 20 * seed, 1, 3, 8, 1, seed=seed)
         assert not fit(layers, 3, method="squares").has_structure_
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_heavy_layers_chance_patterns_do_not_displace_the_groups(seed):
+    layers, truth = equal_groups(500, 3, 6, 10, 0.7, seed=seed)
+    model = MultilayerSBM(layer_weights=[5, 1, 1, 1, 1, 1], random_state=seed).fit(layers)
+    assert adjusted_rand_score(truth, model.labels_) > 0.7

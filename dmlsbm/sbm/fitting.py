@@ -16,9 +16,10 @@ from dmlsbm.sbm.degrees import Correction, DegreeModel
 from dmlsbm.sbm.level import Fit, choose_level, refits_of
 from dmlsbm.sbm.partition import Partition, Problem
 from dmlsbm.sbm.request import Clustering, Request, Status
-from dmlsbm.sbm.search import search
+from dmlsbm.sbm.search import Found, search
 from dmlsbm.sbm.selection import Selection
 from dmlsbm.sbm.spectral_fits import fit_spectral
+from dmlsbm.sbm.stability import agreement
 from dmlsbm.sbm.verdict import Verdict, judge
 from dmlsbm.spectral.embedding import SolverOptions
 from dmlsbm.spectral.published import PUBLISHED, Spectral
@@ -147,12 +148,16 @@ def _steered(fit: Fit, weights: np.ndarray) -> Fit:
         start = problem.merged(start, *merging.merge_while_better(start.model, fewest=2))
     fixed = replace(problem, k=start.k, options=replace(problem.options, checkpoint=Checkpoint()))
     kept = fit.found._replace(partition=start)
-    options = [search(fixed), kept._replace(partition=moves.swept(fixed, start))]
-    # A heavy layer's chance patterns count several times, so they could win.
-    real = [
-        each
-        for each in options
-        if judge(fit.problem.partition(each.partition.labels, start.k).model, False).has_structure
-    ]
+    swept, rival = kept._replace(partition=moves.swept(fixed, start)), search(fixed)
+
+    # A heavy layer's chance patterns count several times, so they could win. With equal weights
+    # they do not beat chance, or they lead back to the groups that were found.
+    def unweighted(found: Found) -> Partition:
+        return fit.problem.partition(found.partition.labels, start.k)
+
+    back = view.of_active(moves.swept(fit.problem, unweighted(rival)).labels)
+    is_new = agreement(view, back, view.of_active(start.labels)) < settings.CLEAR
+    options = [swept, rival] if is_new else [swept]
+    real = [each for each in options if judge(unweighted(each).model, False).has_structure]
     steered = Fit(fixed, max(real, key=lambda found: found.partition.evidence, default=kept))
     return steered.checked(refits_of(fixed)) if fit.stability else steered
