@@ -16,7 +16,7 @@ from benchmarks.networks import equal_groups
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, misclustering, simulate
 from dmlsbm.engine.samples import Adjacency
-from dmlsbm.sbm import halving, likelihood, starts
+from dmlsbm.sbm import halving, likelihood, moves, starts
 from dmlsbm.sbm.multilevel import multilevel
 
 HIGH, LOW = 0.06, 0.01
@@ -79,3 +79,11 @@ def test_a_tile_alone_places_every_node(k):
         model = MultilayerSBM(k, random_state=0).fit(network)
     assert misclustering(truth, model.labels_) == 0
     assert model.n_passes_ < 25  # splits from one group would need more
+
+
+@pytest.mark.parametrize(("k", "power"), [(50, 2), (50, None), (90, 2), (90, None)])
+def test_the_parts_of_a_group_are_merged_among_many_groups(k, power):
+    network, truth = Workload(200 * k, 16, k, 12, power=power).draw()
+    cut = np.where((truth < 8) & (np.arange(truth.size) % 3 == 0), truth + k, truth)
+    with mock.patch.object(moves, "CHEAP", [moves.merge]):
+        assert MultilayerSBM(random_state=0).fit(network, init=cut).n_clusters_ == k

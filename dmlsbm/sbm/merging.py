@@ -11,6 +11,7 @@ from dmlsbm.sbm.model import Model
 
 _ALL_PAIRS = 2**24  # the pairs of groups times the cells, up to which every pair is a candidate
 _NEAREST = 4  # otherwise, so many cells of each group lead to its candidates
+_ALL_COSINES = 2**22  # the groups times the cells, up to which all cells are compared
 _FEW = 64
 
 Merge = tuple[np.ndarray, Model]  # each group's new number, and the result
@@ -86,30 +87,32 @@ def _halvings(model: Model, pairs: np.ndarray, most: int) -> Iterator[Merge]:
 
 
 def _similar_pairs(model: Model, cells: Arrays, parents: np.ndarray) -> np.ndarray:
-    """Groups that share a heavy cell, or that have their heaviest with the same partner."""
+    """Groups that share a heavy cell, or whose cells point the same way."""
     groups, partners, channels, weights = cells
     k, width = model.k, np.int64(model.design.table.transposes.size)
     ptr = np.searchsorted(groups, np.arange(k + 1, dtype=np.uint32))
     heights = weights / np.sqrt(model.counts.volumes + 1e-30)[partners]
-    heavy, tops = _heaviest(ptr, heights, _NEAREST), np.zeros(k)
-    np.maximum.at(tops, groups[heavy], heights[heavy])
-    direct = groups[heavy], partners[heavy]
-    # Among many cells of like height, chance decides which are the heaviest.
-    heavy = np.union1d(heavy, np.flatnonzero(heights > tops[groups] / 2))
-    groups, partners, shares = groups[heavy], partners[heavy], weights[heavy]
-    places = partners * width + channels[heavy], groups
-    by_cell = sp.csr_array((shares / np.sqrt(model.counts.volumes + 1e-30)[groups], places))
-    kept = np.zeros(by_cell.nnz)
-    kept[_heaviest(by_cell.indptr.astype(np.int64), by_cell.data, _NEAREST)] = 1
-    leaders = sp.csr_array((by_cell.data * kept, by_cell.indices, by_cell.indptr), by_cell.shape)
+    heavy = _heaviest(ptr, heights, _NEAREST)
+    used, exact = np.arange(heights.size), k * heights.size <= _ALL_COSINES
+    if not exact:  # among many cells of like height, chance decides which are the heaviest
+        tops = np.zeros(k)
+        np.maximum.at(tops, groups[heavy], heights[heavy])
+        used = np.union1d(heavy, np.flatnonzero(heights > tops[groups] / 2))
+    lengths = np.sqrt(np.bincount(groups, heights**2, k) + 1e-30)
+    places = partners[used] * width + channels[used], groups[used]
+    leaders = by_cell = sp.csr_array((heights[used] / lengths[groups[used]], places))
+    if not exact:
+        kept = _heaviest(by_cell.indptr.astype(np.int64), by_cell.data, _NEAREST)
+        places = by_cell.tocoo().row[kept], by_cell.indices[kept]
+        leaders = sp.csr_array((by_cell.data[kept], places), by_cell.shape)
     similar = sp.csr_array(by_cell.T @ leaders)
     similar.sort_indices()
     best = _heaviest(similar.indptr.astype(np.int64), similar.data, _NEAREST)
-    firsts = np.concatenate([similar.tocoo().row[best], direct[0], np.arange(k)])
+    firsts = np.concatenate([similar.tocoo().row[best], groups[heavy], np.arange(k)])
     # The largest group is a candidate for all, so that even groups without edges have one.
     by_size, largest = np.argsort(model.counts.sizes, kind="stable"), np.zeros(k, int)
     largest[parents[by_size]] = by_size
-    seconds = np.concatenate([similar.indices[best], direct[1], largest[parents]])
+    seconds = np.concatenate([similar.indices[best], partners[heavy], largest[parents]])
     keys = np.unique(np.minimum(firsts, seconds) * k + np.maximum(firsts, seconds))
     return np.column_stack(np.divmod(keys[keys // k != keys % k], k))
 

@@ -148,7 +148,7 @@ class Starts:
         paid = max((level[1] for level in levels), default=0)
         if paid > 0:
             labels = next(each[2] for each in levels if each[1] >= (1 - settings.SLIGHT) * paid)
-        elif levels and problem.is_small:  # the block model may yet find them worth their cost
+        elif levels and problem.has_budget:  # the block model may yet find them worth their cost
             labels = max(levels, key=lambda level: level[0])[2]
         else:
             return None
