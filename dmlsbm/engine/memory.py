@@ -183,7 +183,9 @@ def _with_tables(blocks: Blocks, needs: Needs, plan: Plan, k: int, sampled: int 
         max(counting, scoring) + 16 * by_channel * (1 + plan.threads) + sampled * 24 // plan.workers
     )
     client = _PROCESS_BYTES + (_CLIENT_NODE_BYTES + 8 * needs.width) * blocks.n_nodes + votes
-    client += _CLIENT_CELL_BYTES * cells + _GROUP_CHANNEL_BYTES * by_channel
+    # In one process, counting and the search take turns, and so share their scratch space.
+    client += (_CLIENT_CELL_BYTES - _WORKER_CELL_BYTES * plan.shares_process) * cells
+    client += _GROUP_CHANNEL_BYTES * by_channel
     client += _SAMPLED_ENTRY_BYTES * sampled + (0 if plan.shares_process else needs.path_bytes)
     return replace(
         plan, max_groups=k, table_bytes=tables, sampled_entries=sampled, client_bytes=client
