@@ -87,3 +87,10 @@ def test_the_parts_of_a_group_are_merged_among_many_groups(k, power):
     cut = np.where((truth < 8) & (np.arange(truth.size) % 3 == 0), truth + k, truth)
     with mock.patch.object(moves, "CHEAP", [moves.merge]):
         assert MultilayerSBM(random_state=0).fit(network, init=cut).n_clusters_ == k
+
+
+def test_a_second_sample_of_the_squares_finds_a_thousand_groups_in_cancelling_layers():
+    network, truth = Workload(60_000, 7, 1000, 14, power=None).draw()
+    with mock.patch.object(starts, "ORDER", ["multilevel"]):
+        model = MultilayerSBM(random_state=0).fit(network)
+    assert misclustering(truth, model.labels_) == 0

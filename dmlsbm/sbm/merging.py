@@ -67,7 +67,7 @@ def ranked_pairs(model: Model, parents: np.ndarray | None = None) -> tuple[np.nd
 
 def next_round(pairs: np.ndarray, k: int, most: int) -> np.ndarray:
     """The place of the first pair; or of several, if too small a part of all to interact."""
-    return _compatible(pairs, k, min(most, 1 + k // 16))
+    return _compatible(pairs, k, min(most, 1 + k // 16 + max(k - 4 * _FEW, 0) // 4))
 
 
 def merged(model: Model, pairs: np.ndarray) -> Merge:

@@ -101,8 +101,13 @@ class Problem:
 
     @property
     def sampled_entries(self) -> int:
+        usual = settings.sampled_entries(self.view.n_nodes, self.view.entries)
+        return min(usual, self.most_sampled_entries)
+
+    @property
+    def most_sampled_entries(self) -> int:
         """At least enough to say something of each node."""
-        return max(self.plan.sampled_entries, 2 * self.n)
+        return min(max(self.plan.sampled_entries, 2 * self.n), self.view.entries)
 
     def on(self, view: View) -> Problem:
         """The same problem for another view of the network."""

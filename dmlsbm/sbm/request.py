@@ -53,7 +53,8 @@ class Request:
         ):
             width = block_width(settings.MOST_GAPS // 2)
         groups = min(2 * k, n_nodes) if self.k is None else min(k, n_nodes)
-        return Needs(width, groups, sampled_entries=settings.sampled_entries(n_nodes, entries))
+        sampled = settings.sampled_entries(settings.SECOND_SAMPLE * n_nodes, entries)
+        return Needs(width, groups, sampled_entries=sampled)
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,10 @@ def climb(problem: Problem, current: Partition, allowed: Sequence[Move]) -> tupl
 
 def _is_level(before: Partition, after: Partition) -> bool:
     """Whether a step gained too little for another to be worth its time."""
-    return after.evidence - before.evidence < settings.LEVEL * abs(after.evidence) + 0.1
+    gain, scale = after.evidence - before.evidence, abs(after.evidence)
+    # Among thousands of groups, even one as distinct as the rest adds little to the whole.
+    distinct = after.k > before.k and gain / (after.k - before.k) > scale / after.k / 10
+    return gain < settings.LEVEL * scale + 0.1 and not distinct
 
 
 def attempt(problem: Problem, current: Partition, move: Move) -> Partition:

@@ -63,9 +63,9 @@ SPECTRAL_GROUPS = 14
 PLENTY = 80
 # A tile of the squares keeps at least so many two-step paths a node, and so many nodes.
 TILE_PATHS, TILE_NODES = 300, 4096
-# Samples of the edges keep this many entries a node, on average. With more, a sample shows groups
-# no better, and costs as much as the network.
-SAMPLED_DEGREE = 40
+# Samples of the edges keep this many entries a node, on average. One of the squares that shows
+# nothing is drawn again, so many times as large.
+SAMPLED_DEGREE, SECOND_SAMPLE = 40, 3
 # The eigengap rule and cross-validation look among this many eigenvalues.
 MOST_GAPS = 250
 

@@ -1,6 +1,6 @@
 """Partitions for the search to start from. Each start yields rougher ones first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -74,7 +74,7 @@ class Starts:
         problem, view = self.problem, self.view
         paths = np.square(view.totals * view.entries / view.totals.sum() / problem.n).sum()
         share = max(settings.TILE_PATHS / paths, settings.TILE_NODES / problem.n)
-        affordable = min(1 / 3, 2 * problem.sampled_entries / view.entries)
+        affordable = min(1 / 3, problem.most_sampled_entries / view.entries)
         if share > affordable or self._width > block_width(1) or problem.is_small:
             return
         nodes = view.sample_nodes(share, problem.seed())
@@ -118,37 +118,45 @@ class Starts:
 
     def _multilevel_attempts(self) -> Iterator[Partition]:
         """The squares can wait if the layers agree, and their sum shows enough groups."""
-        view, seed, found = self.view, self.problem.seed(), [self.of_sum]
+        problem, view = self.problem, self.view
+        seed, found = problem.seed(), [self.of_sum]
         if (summed := self.of_sum) and summed.evidence > settings.DECISIVE:
             agree = summed.model.prior.shared and summed.model.prior.concentration == np.inf
-            if agree and 2 * summed.k >= (self.problem.k or 0):
+            if agree and 2 * summed.k >= (problem.k or 0):
                 found.clear()
                 yield summed
-        found.append(self._by_louvain(lambda chance: sample_square(view, chance, seed)))
+        # Louvain's method finds all or nothing. Where the solver may have too few vectors, a second
+        # try takes all that memory allows.
+        sizes = {problem.sampled_entries}
+        if (problem.k or np.inf) > self._width:
+            sizes.add(problem.most_sampled_entries)
+        for entries in sorted(sizes):
+            if squared := self._by_louvain(sample_square(view, entries / view.entries, seed)):
+                found.append(squared)
+                break
         self.may_miss_groups = False
         yield from sorted(filter(None, found), key=lambda partition: -partition.evidence)
 
     @cached_property
     def of_sum(self) -> Partition | None:
         view, seed = self.view, self.problem.seed()
-        view = view.scaled(view.signs > 0)
-        return self._by_louvain(
-            lambda chance: sample_rows(view, view.active, chance=chance, seed=seed)
-        )
+        view, chance = view.scaled(view.signs > 0), self.problem.sampled_entries / view.entries
+        with progress.stage("multilevel start"):
+            return self._by_louvain(sample_rows(view, view.active, chance=chance, seed=seed))
 
     @progress.stage("multilevel start")
-    def _by_louvain(self, sample: Callable[[float], Adjacency]) -> Partition | None:
+    def _by_louvain(self, edges: Adjacency) -> Partition | None:
         """The finest level that fits about as well as any: merges cost less than splits."""
         problem, levels = self.problem, []
         resolution = max(np.sqrt(problem.n) / 15, 1)
-        chance = problem.sampled_entries / self.view.entries
-        for labels, gain in multilevel(sample(chance), resolution, problem.seed()):
+        for labels, gain in multilevel(edges, resolution, problem.seed()):
             if labels.max() < problem.most_groups:
                 levels.append((gain, gain - _label_cost(self.view.of_active(labels)), labels))
+        del edges
         paid = max((level[1] for level in levels), default=0)
         if paid > 0:
             labels = next(each[2] for each in levels if each[1] >= (1 - settings.SLIGHT) * paid)
-        elif levels and problem.has_budget:  # the block model may yet find them worth their cost
+        elif levels and problem.is_small and problem.has_budget:  # the block model may pay for them
             labels = max(levels, key=lambda level: level[0])[2]
         else:
             return None

@@ -77,7 +77,9 @@ def _lazy_contents(
     degrees = (total + total.T if directed else total) @ np.bincount(groups[0], minlength=k)
     expected = degrees[groups[0]] * (1 if activity is None else activity)
     before = np.concatenate([[0], np.cumsum(expected)])
-    block_entries = int(np.clip(before[-1] / _FEW_BLOCKS, BLOCK_ENTRIES // 4, _MOST_BLOCK_ENTRIES))
+    # Each pair of blocks visits every entry of `connectivity`, so many groups get few blocks.
+    size = max(before[-1] / _FEW_BLOCKS, np.sqrt(before[-1] * connectivity.size) / 2)
+    block_entries = int(np.clip(size, BLOCK_ENTRIES // 4, _MOST_BLOCK_ENTRIES))
     bounds = cut_nodes(np.arange(n_nodes + 1), before, block_entries)
     entries = np.diff(before[bounds]).astype(np.int64)
     seeds = rng.integers(2**63, size=len(connectivity))
