@@ -25,7 +25,8 @@ def search(problem: Problem) -> Found:
     """The best partition found, with K given or not."""
     starts, best, converged = Starts(problem), None, False
     for found in starts:
-        if problem.k is None and not problem.is_small and found.evidence > settings.DECISIVE:
+        overshoots = problem.k is None and found.k <= settings.SPECTRAL_GROUPS
+        if overshoots and not problem.is_small and found.evidence > settings.DECISIVE:
             found = attempt(problem, found, moves.merge)  # sweeps between halves of a group crawl
         found, settled = moves.swept(problem, found), False
         _trace("start", problem, found)
@@ -87,7 +88,8 @@ def attempt(problem: Problem, current: Partition, move: Move) -> Partition:
 def is_convincing(problem: Problem, partition: Partition) -> bool:
     """Whether it beats chance, its nodes are sure of their groups, and each group is needed."""
     if problem.family is not Model:  # it starts from the block model's groups
-        return not problem.has_budget and partition.evidence > settings.DECISIVE
+        has_time = problem.is_small and problem.has_budget
+        return not has_time and partition.evidence > settings.DECISIVE
     doubt = settings.LOW_UNCERTAINTY if problem.has_budget else settings.HIGH_UNCERTAINTY
     if partition.evidence < settings.DECISIVE or partition.expected_error > doubt:
         return partition.k == problem.k == 1
