@@ -32,7 +32,7 @@ def replace_table(name, lines, folder=DOCS):
     if len(pages) != 1:
         sys.exit(f"{len(pages)} pages have a place for the table {name!r}. Give it one.")
     text = "\n".join(["", *lines, "", ""])
-    pages[0].write_text(place.sub(lambda _: text, pages[0].read_text("utf-8")), "utf-8")
+    pages[0].write_text(place.sub(lambda _: text, pages[0].read_text("utf-8"), count=1), "utf-8")
 
 
 def _command():

@@ -60,11 +60,12 @@ def test_the_readme_example_has_three_groups():
     assert dmlsbm.MultilayerSBM(random_state=0).fit(ROOT / "docs" / "example.csv").n_clusters_ == 3
 
 
-def test_a_benchmark_replaces_its_own_table_alone(tmp_path):
+@pytest.mark.parametrize("old", ["", "old\n"])
+def test_a_benchmark_replaces_its_own_table_alone(tmp_path, old):
     from benchmarks.manual import replace_table
 
     page, other = tmp_path / "page.md", "<!-- table b -->\nkept\n<!-- end -->\n"
-    page.write_text(f"<!-- table a -->\nold\n<!-- end -->\n{other}")
+    page.write_text(f"<!-- table a -->\n{old}<!-- end -->\n{other}")
     replace_table("a", [r"| \1 |"], tmp_path)
     assert page.read_text() == f"<!-- table a -->\n\n| \\1 |\n\n<!-- end -->\n{other}"
     with pytest.raises(SystemExit, match="0 pages"):
