@@ -92,11 +92,14 @@ def dynamic():
     fit = partial(DynamicSBM(drift.TRIAL.k, random_state=0).fit, network)
     yield compare("`DynamicSBM` at n=200,000, L=40; a static fit", fit, fitter(network, 4), 2)
     yield on_two_workers("the same on two workers; two threads", fit)
-    network = drift.draw(Workload(20_000, 12, 200, 10, power=None), drift.DRIFT, 0)[0]
-    fit = partial(DynamicSBM(200, random_state=0).fit, network)
-    yield compare(
-        "`DynamicSBM` with 200 groups, n=20,000; a static fit", fit, fitter(network, 200), 1
+    many, few = (
+        partial(
+            DynamicSBM(k, random_state=0).fit,
+            drift.draw(Workload(20_000, 12, k, 10, power=None), drift.DRIFT, 0)[0],
+        )
+        for k in (200, 20)
     )
+    yield compare("`DynamicSBM` with 200 groups, n=20,000; 20 groups", many, few, 1)
 
 
 def growth():

@@ -292,3 +292,9 @@ def test_moves_are_followed_through_many_dense_layers():
     connectivity = [0.05 + 0.2 * np.eye(3)] * 100
     network, truth = dmlsbm.simulate([60] * 3, connectivity, drift=0.01, random_state=0)
     assert dmlsbm.misclustering(truth, DynamicSBM(3, random_state=0).fit(network).labels_) < 0.002
+
+
+def test_two_hundred_groups_are_followed():
+    network, truth = draw(Workload(8000, 6, 200, 12, assortative=True), 0.03, 0)
+    model = dmlsbm.DynamicSBM(200, random_state=0).fit(network)
+    assert np.mean(list(map(dmlsbm.misclustering, truth, model.labels_, strict=True))) < 0.01

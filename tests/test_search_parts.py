@@ -12,7 +12,7 @@ from scipy.linalg import eigh_tridiagonal
 from scipy.special import gammaln
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.networks import equal_groups
+from benchmarks.networks import equal_groups, symmetric
 from benchmarks.workloads import Workload
 from dmlsbm import MultilayerSBM, misclustering, simulate
 from dmlsbm.engine.samples import Adjacency
@@ -94,3 +94,10 @@ def test_a_second_sample_of_the_squares_finds_a_thousand_groups_in_cancelling_la
     with mock.patch.object(starts, "ORDER", ["multilevel"]):
         model = MultilayerSBM(random_state=0).fit(network)
     assert misclustering(truth, model.labels_) == 0
+
+
+def test_a_hub_joined_to_every_node_of_a_large_network():
+    layers, truth = Workload(200_000, 16, 8, 12).draw_layers()
+    spokes = symmetric(np.zeros(truth.size, int), np.arange(truth.size), truth.size)
+    labels = MultilayerSBM(8, random_state=0).fit_predict([each.maximum(spokes) for each in layers])
+    assert misclustering(truth[1:], labels[1:]) == 0

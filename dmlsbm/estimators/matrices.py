@@ -17,7 +17,7 @@ from dmlsbm.network import Network, as_network
 from dmlsbm.sbm.preprocess import as_counts, weighted
 from dmlsbm.spectral import eigensolver
 from dmlsbm.spectral.eigensolver import MAX_ITER, Operator, Ritz
-from dmlsbm.spectral.operators import normalised_squares
+from dmlsbm.spectral.operators import LayerOperator, normalised_squares
 from dmlsbm.spectral.published import as_given, in_units, published_operator
 
 if TYPE_CHECKING:
@@ -136,6 +136,7 @@ def _eigenpairs(
     seed = inputs.seed_from(random_state)
 
     def solve(operator: Operator, **options: Any) -> Ritz:
+        options["check_symmetry"] = not isinstance(operator, LayerOperator)
         steps = eigensolver.iterate(
             operator, width, lambda: operator.rows.random(width, seed), seed=seed, **options
         )
