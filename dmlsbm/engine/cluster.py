@@ -5,10 +5,12 @@ import uuid
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import dask.config
 import distributed
+from distributed.comm import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 from dmlsbm._version import __version__
@@ -120,6 +122,9 @@ class Cluster:
         patience = dask.config.get("dmlsbm.worker-timeout", "1h")
         logger.info("Waiting up to %s for %d worker(s)", patience, count)
         try:
+            with suppress(CommClosedError):  # one dropped poll need not mean a lost scheduler
+                self.client.wait_for_workers(count, timeout=patience)
+                return
             self.client.wait_for_workers(count, timeout=patience)
         except TimeoutError as error:
             few = "No worker" if count == 1 else f"Fewer than {count} workers"
