@@ -12,7 +12,8 @@ from dmlsbm.sbm.model import Model
 _ALL_PAIRS = 2**24  # the pairs of groups times the cells, up to which every pair is a candidate
 _NEAREST = 4  # otherwise, so many cells of each group lead to its candidates
 _ALL_COSINES = 2**22  # the groups times the cells, up to which all cells are compared
-_FEW = 64
+_FEW = 64  # groups, up to which one merge can move the background
+_MANY = 256  # groups, beyond which a round merges a larger share of them
 
 Merge = tuple[np.ndarray, Model]  # each group's new number, and the result
 
@@ -67,7 +68,7 @@ def ranked_pairs(model: Model, parents: np.ndarray | None = None) -> tuple[np.nd
 
 def next_round(pairs: np.ndarray, k: int, most: int) -> np.ndarray:
     """The place of the first pair; or of several, if too small a part of all to interact."""
-    return _compatible(pairs, k, min(most, 1 + k // 16 + max(k - 4 * _FEW, 0) // 4))
+    return _compatible(pairs, k, min(most, 1 + k // 16 + max(k - _MANY, 0) // 4))
 
 
 def merged(model: Model, pairs: np.ndarray) -> Merge:

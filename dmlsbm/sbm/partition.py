@@ -95,6 +95,11 @@ class Problem:
         return self.view.entries * settings.SPLIT_PASSES < self.budget
 
     @property
+    def has_time(self) -> bool:
+        """For starts that seldom win."""
+        return self.is_small and self.has_budget
+
+    @property
     def most_groups(self) -> int:
         """In any state that the search visits. With K given it may overshoot, and merge back."""
         return min(self.plan.max_groups, self.n)

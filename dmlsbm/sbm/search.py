@@ -88,8 +88,7 @@ def attempt(problem: Problem, current: Partition, move: Move) -> Partition:
 def is_convincing(problem: Problem, partition: Partition) -> bool:
     """Whether it beats chance, its nodes are sure of their groups, and each group is needed."""
     if problem.family is not Model:  # it starts from the block model's groups
-        has_time = problem.is_small and problem.has_budget
-        return not has_time and partition.evidence > settings.DECISIVE
+        return not problem.has_time and partition.evidence > settings.DECISIVE
     doubt = settings.LOW_UNCERTAINTY if problem.has_budget else settings.HIGH_UNCERTAINTY
     if partition.evidence < settings.DECISIVE or partition.expected_error > doubt:
         return partition.k == problem.k == 1

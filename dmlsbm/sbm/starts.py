@@ -152,11 +152,10 @@ class Starts:
         for labels, gain in multilevel(edges, resolution, problem.seed()):
             if labels.max() < problem.most_groups:
                 levels.append((gain, gain - _label_cost(self.view.of_active(labels)), labels))
-        del edges
         paid = max((level[1] for level in levels), default=0)
         if paid > 0:
             labels = next(each[2] for each in levels if each[1] >= (1 - settings.SLIGHT) * paid)
-        elif levels and problem.is_small and problem.has_budget:  # the block model may pay for them
+        elif levels and problem.has_time:  # the block model may pay for them
             labels = max(levels, key=lambda level: level[0])[2]
         else:
             return None
